@@ -1,0 +1,1 @@
+//! The core, and the commands that work on files.

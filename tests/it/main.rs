@@ -1,0 +1,5 @@
+//! Integration tests. They share one binary, which links once.
+
+mod core;
+mod screens;
+mod wire;

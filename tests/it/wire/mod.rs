@@ -1,0 +1,1 @@
+//! The real binary against servers: connections, the proxy and the journal.
