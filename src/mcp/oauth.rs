@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialRefreshGuard,
-    CredentialStore, OAuthClientConfig, StoredCredentials, WWWAuthenticateParams,
+    AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest, AuthorizationSession,
+    CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials, WWWAuthenticateParams,
 };
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncWriteExt, BufReader};
@@ -40,6 +40,10 @@ struct Stored {
     credentials: Option<StoredCredentials>,
     /// From dynamic registration. A refresh needs it.
     client_secret: Option<String>,
+    /// The challenge that led to the login. Some servers name their metadata nowhere else.
+    challenge: Option<String>,
+    /// The authorization server that issued the credentials.
+    metadata: Option<AuthorizationMetadata>,
 }
 
 #[derive(Clone)]
@@ -119,6 +123,10 @@ impl Login {
         let stored = self.store.read();
         let id = stored.credentials?.client_id;
         let mut manager = self.new_manager().await.ok()?;
+        // rmcp deletes credentials that another server issued, so a failed discovery must not pass for a move.
+        let found = manager.resolve_metadata_from_challenge(stored.challenge.as_deref()).await.ok();
+        let found = found.filter(|found| found.source.is_discovered()).map(|found| found.metadata);
+        manager.set_metadata(found.or(stored.metadata)?);
         manager.initialize_from_store().await.ok().filter(|usable| *usable)?;
         if let Some(secret) = self.client.client_secret.clone().or(stored.client_secret) {
             manager.configure_client(OAuthClientConfig::new(id, self.url.as_str()).with_client_secret(secret)).ok()?;
@@ -159,7 +167,7 @@ impl Login {
         let metadata = manager.resolve_metadata_from_challenge(challenge).await?.metadata;
         let takes_document =
             metadata.additional_fields.get("client_id_metadata_document_supported").is_some_and(|flag| flag == true);
-        manager.set_metadata(metadata);
+        manager.set_metadata(metadata.clone());
         let mut scopes = if self.client.scopes.is_empty() {
             manager.select_initial_scopes(&[]).await
         } else {
@@ -177,6 +185,7 @@ impl Login {
         }
         let mut request = AuthorizationRequest::new(&redirect).with_scopes(scopes.clone());
         let (mut id, mut secret) = (self.client.client_id.clone(), self.client.client_secret.clone());
+        let mut issued_secret = None;
         match self.client.client_metadata_url.as_ref().filter(|_| takes_document) {
             _ if id.is_some() => {}
             Some(document) => request = request.with_client_metadata_url(document),
@@ -185,7 +194,7 @@ impl Login {
                     .register_client("Sightline", &redirect, &scopes.iter().map(String::as_str).collect::<Vec<_>>())
                     .await?;
                 (id, secret) = (Some(registered.client_id), registered.client_secret);
-                self.store.change(|stored| stored.client_secret.clone_from(&secret))?;
+                issued_secret.clone_from(&secret);
             }
         }
         (request.client_id, request.client_secret) = (id, secret);
@@ -201,6 +210,12 @@ impl Login {
             .await
             .context("nobody finished it in the browser")??;
         session.handle_callback_url(&format!("http://{}{path}", listener.local_addr()?)).await?;
+        // Only now, so that a login that is abandoned leaves the last one as it was.
+        self.store.change(|stored| {
+            stored.client_secret = issued_secret;
+            stored.challenge = challenge.map(str::to_owned);
+            stored.metadata = Some(metadata);
+        })?;
         Ok(session.auth_manager)
     }
 }
