@@ -44,6 +44,9 @@ struct Stored {
     challenge: Option<String>,
     /// The authorization server that issued the credentials.
     metadata: Option<AuthorizationMetadata>,
+    /// Scopes that a call lacked when nobody was there to log in. The next login asks for them, once.
+    #[serde(default)]
+    lacking: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -121,6 +124,10 @@ impl Login {
 
     async fn restore(&self) -> Option<AuthorizationManager> {
         let stored = self.store.read();
+        if self.wire.options.may_log_in && !stored.lacking.is_empty() {
+            // With the old token the server would ask for no login, and the scopes could never be had.
+            return None;
+        }
         let id = stored.credentials?.client_id;
         let mut manager = self.new_manager().await.ok()?;
         // rmcp deletes credentials that another server issued, so a failed discovery must not pass for a move.
@@ -137,10 +144,20 @@ impl Login {
     /// The access token, refreshed if it is about to expire.
     pub async fn token(&self) -> Option<String> {
         let mut manager = self.manager.lock().await;
-        if manager.is_none() {
+        let mut token = access_token(&manager).await;
+        if token.is_none() {
+            // Another process may have logged in since, as a new client.
             *manager = self.restore().await;
+            token = access_token(&manager).await;
         }
-        manager.as_ref()?.get_access_token().await.ok().inspect(|token| self.wire.secrets.add(token))
+        token.inspect(|token| self.wire.secrets.add(token))
+    }
+
+    /// The scopes that `challenge` says the token lacks.
+    fn lacking(&self, challenge: Option<&str>) -> Vec<String> {
+        let params = challenge.map(|text| WWWAuthenticateParams::parse(text, &self.url));
+        let scope = params.filter(WWWAuthenticateParams::is_insufficient_scope).and_then(|params| params.scope);
+        scope.unwrap_or_default().split_whitespace().map(Into::into).collect()
     }
 
     /// Gets a better token than `refused`: by a refresh if `may_refresh`, or else by logging in.
@@ -153,6 +170,11 @@ impl Login {
             }
         }
         if !self.wire.options.may_log_in {
+            let lacking = self.lacking(challenge);
+            if !lacking.is_empty() {
+                self.store.change(|stored| stored.lacking.clone_from(&lacking))?;
+                bail!("the login lacks the scope {}. Run `sightline login` for the server", lacking.join(" "));
+            }
             bail!("the server wants a login. Run `sightline login` for it, or give a token with --bearer-env");
         }
         let _waiting = self.wire.pause_timeouts();
@@ -161,6 +183,10 @@ impl Login {
     }
 
     async fn log_in(&self, challenge: Option<&str>) -> Result<AuthorizationManager> {
+        let mut wanted = self.lacking(challenge);
+        if !self.store.read().lacking.is_empty() {
+            self.store.change(|stored| wanted.append(&mut stored.lacking))?;
+        }
         let listener = TcpListener::bind(("127.0.0.1", self.client.redirect_port.unwrap_or(0))).await?;
         let redirect = format!("http://{}/callback", listener.local_addr()?);
         let mut manager = self.new_manager().await?;
@@ -174,12 +200,9 @@ impl Login {
             self.client.scopes.clone()
         };
         // More scope is asked for on top of what was granted, or each call would undo the last.
-        let wanted = challenge
-            .map(|text| WWWAuthenticateParams::parse(text, &self.url))
-            .filter(WWWAuthenticateParams::is_insufficient_scope);
-        if let Some(wanted) = wanted.and_then(|params| params.scope) {
+        if !wanted.is_empty() {
             scopes.extend(self.store.read().credentials.into_iter().flat_map(|known| known.granted_scopes));
-            scopes.extend(wanted.split(' ').map(Into::into));
+            scopes.extend(wanted);
             scopes.sort();
             scopes.dedup();
         }
@@ -218,6 +241,10 @@ impl Login {
         })?;
         Ok(session.auth_manager)
     }
+}
+
+async fn access_token(manager: &Option<AuthorizationManager>) -> Option<String> {
+    manager.as_ref()?.get_access_token().await.ok()
 }
 
 /// The path and query with which the browser comes back.
