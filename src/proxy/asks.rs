@@ -8,6 +8,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
 use super::agent::{Downstream, Reply};
 use crate::mcp::Ask;
@@ -22,7 +23,7 @@ pub(super) struct Asks {
     agent: Arc<Downstream>,
     /// The requests under way, latest last. On a pipe a question does not say which one it belongs to.
     listeners: Mutex<Vec<mpsc::UnboundedSender<Ask>>>,
-    parked: Mutex<HashMap<String, (i64, oneshot::Sender<Value>, Work)>>,
+    parked: Mutex<HashMap<String, (i64, oneshot::Sender<Value>, Work, CancellationToken)>>,
 }
 
 impl Asks {
@@ -38,12 +39,13 @@ impl Asks {
         listeners.iter().rev().find(|listener| !listener.is_closed()).map(|listener| listener.send(ask));
     }
 
-    /// If `params` is a retry, gives its answer to the parked work and returns that work.
-    pub fn resumed(&self, params: &mut Value) -> Option<Work> {
+    /// If `params` is a retry, gives its answer to the parked work and returns that work, which `cancel` now stops.
+    pub fn resumed(&self, params: &mut Value, cancel: &CancellationToken) -> Option<Work> {
         let members = params.as_object_mut()?;
         let (answers, state) =
             (members.shift_remove("inputResponses").unwrap_or_default(), members.shift_remove("requestState")?);
-        let Some((_, reply, work)) = self.parked.lock().expect("no panic holds the lock").remove(state.as_str()?)
+        let Some((_, reply, mut work, earlier)) =
+            self.parked.lock().expect("no panic holds the lock").remove(state.as_str()?)
         else {
             return Some(
                 std::future::ready(Some(Reply::error(
@@ -54,7 +56,12 @@ impl Asks {
             );
         };
         answers.get(KEY).map(|answer| reply.send(answer.clone()));
-        Some(work)
+        let cancel = cancel.clone();
+        let resumed = async move {
+            tokio::select! { biased; () = cancel.cancelled() => earlier.cancel(), reply = &mut work => return reply }
+            work.await
+        };
+        Some(resumed.boxed())
     }
 
     /// Runs the resumed work, or else `fresh`, until it ends or the server asks something.
@@ -62,6 +69,7 @@ impl Asks {
         &self,
         resumed: Option<Work>,
         fresh: impl Future<Output = Option<Reply>> + Send + 'static,
+        cancel: &CancellationToken,
     ) -> Option<Reply> {
         let (mut work, (listener, mut asked)) = (resumed.unwrap_or_else(|| fresh.boxed()), mpsc::unbounded_channel());
         {
@@ -76,7 +84,7 @@ impl Asks {
             let oldest = parked.values().map(|(at, ..)| *at).min();
             parked.retain(|_, (at, ..)| Some(*at) != oldest);
         }
-        parked.insert(state.clone(), (crate::journal::now(), ask.reply, work));
+        parked.insert(state.clone(), (crate::journal::now(), ask.reply, work, cancel.clone()));
         let question =
             json!({"method": ask.method, "params": if ask.params.is_null() { json!({}) } else { ask.params }});
         Some(Reply::result(

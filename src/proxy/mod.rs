@@ -178,7 +178,7 @@ impl Proxy {
             "subscriptions/listen" => self.listen(&session, id, &params["notifications"], cancel).await,
             _ if method == "tools/call" || among(method, RELAYED) => {
                 let (progress, resumed) =
-                    (self.agent.progress(&params["_meta"]["progressToken"]), self.asks.resumed(&mut params));
+                    (self.agent.progress(&params["_meta"]["progressToken"]), self.asks.resumed(&mut params, cancel));
                 if let Some(Value::Object(meta)) = params.get_mut("_meta") {
                     meta.retain(|key, _| {
                         key != "progressToken" && (!key.starts_with(META) || key.ends_with("logLevel"))
@@ -191,7 +191,7 @@ impl Proxy {
                         _ => stop.run_until_cancelled(proxy.relay(&session, &method, params, progress)).await,
                     }
                 };
-                if asked.is_null() { work.await } else { self.asks.run(resumed, work).await }
+                if asked.is_null() { work.await } else { self.asks.run(resumed, work, cancel).await }
             }
             _ => Some(Reply::error(-32601, format!("Sightline does not relay {method}"))),
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use tokio::time::Instant;
 
 use super::{Context, Session};
@@ -94,7 +94,7 @@ impl Session {
         let _waiting = self.journal.wait_for(id, &self.link);
         loop {
             let changed = self.changed.notified();
-            let outcome = self.step(id, context).await?;
+            let outcome = self.step(id, deadline, context).await?;
             let limit =
                 deadline.map(|deadline| if outcome.state == State::Sent { deadline + OVERTIME } else { deadline });
             if outcome.is_final()
@@ -129,10 +129,17 @@ impl Session {
         Ok((Outcome { result: result.map(Into::into), ..at(ticket.state, &ticket.note) }, Some(ticket)))
     }
 
-    async fn step(self: &Arc<Session>, id: i64, context: &Context) -> Result<Outcome> {
+    async fn step(self: &Arc<Session>, id: i64, deadline: Option<Instant>, context: &Context) -> Result<Outcome> {
         let (outcome, ticket) = self.standing(id)?;
         let Some(ticket) = ticket.filter(|ticket| ticket.state == State::Approved) else { return Ok(outcome) };
-        let tried = self.send_approved(&ticket, context).await;
+        // A server that stalls before the claim must not delay the sending until the agent has given up.
+        let sending = self.send_approved(&ticket, context);
+        let tried = match deadline {
+            Some(deadline) => tokio::time::timeout_at(deadline + OVERTIME, sending)
+                .await
+                .unwrap_or_else(|_| Err(anyhow!("the server was not ready in time"))),
+            None => sending.await,
+        };
         let (outcome, _) = self.standing(id)?;
         Ok(match tried {
             Err(error) if outcome.state == State::Approved => Outcome { note: format!("{error:#}"), ..outcome },
