@@ -118,8 +118,11 @@ fn edit_json(object: &CstObject, from: &Value, to: &Value) {
             }
             (Some(_), Some(Value::Array(old)), Some(Value::Array(new))) => {
                 let (list, kept) = (object.array_value_or_set(key), shared_tail(old, new));
+                let padding = || list.children().into_iter().nth(1).filter(|node| node.is_whitespace());
+                let was_padded = padding().is_some();
                 list.elements().into_iter().take(old.len() - kept).for_each(|item| item.remove());
                 new.iter().take(new.len() - kept).enumerate().for_each(|(at, item)| drop(list.insert(at, input(item))));
+                padding().filter(|_| !was_padded).into_iter().for_each(|space| space.remove());
             }
             (Some(property), _, Some(new)) => property.set_value(input(new)),
             (None, _, new) => drop(object.append(key, input(new.unwrap_or(&Value::Null)))),
