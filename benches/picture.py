@@ -71,7 +71,7 @@ def shapes(text: str, style: Style, x: int, y: int) -> Iterator[str]:
     for table, thickness in ((LIGHT, 1), (HEAVY, 2)):
         arms = [(at, side) for at, char in enumerate(text) for side in table.get(char, "")]
         if path := "".join(f"M{x + (at + 0.5) * WIDTH} {y + HEIGHT / 2}{SIDES[side]}" for at, side in arms):
-            yield f'<path d="{path}" stroke="{ink}" stroke-width="{thickness}" stroke-linecap="square"{faint}/>'
+            yield f'<path d="{path}" stroke="{ink}" stroke-width="{thickness}"{faint}/>'
     look = ' font-weight="bold"' * style.bold + ' text-decoration="underline"' * style.underline + faint
     for word in re.finditer(f"[^ {''.join(LIGHT | HEAVY)}]+", text):
         place = f'x="{x + word.start() * WIDTH}" y="{y + 14}" textLength="{len(word[0]) * WIDTH}"'
@@ -90,7 +90,7 @@ def svg(capture: str) -> str:
                 column += len(piece)
     return "\n".join([
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
-        ' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15">',
+        ' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15" shape-rendering="crispEdges">',
         "<title>Sightline asks whether to approve a write that rests on a sample</title>",
         f'<rect width="{width}" height="{height}" rx="8" fill="{PAPER}"/>',
         *drawn,
