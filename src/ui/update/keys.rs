@@ -173,7 +173,7 @@ impl App {
                 .map(|slot| slot.server.clone())
                 .collect::<Vec<_>>()
                 .into_iter()
-                .for_each(|server| drop(self.connect(server))),
+                .for_each(|server| _ = self.connect(server)),
             Action::Step | Action::Play => {
                 self.story.iter_mut().for_each(|story| story.playing = action == Action::Play && !story.playing);
                 self.effects.push(Effect::Direct(action));

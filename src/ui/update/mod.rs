@@ -259,7 +259,10 @@ impl App {
             }
             mcp::Event::Log(line) => (&mut self.log, MOST_LOG_LINES, format!("{label}: {line}")),
             mcp::Event::Notification { method, .. } if method.ends_with("list_changed") => {
-                return drop(self.servers[at].session.is_some().then(|| self.connect(self.servers[at].server.clone())));
+                if self.servers[at].session.is_some() {
+                    self.connect(self.servers[at].server.clone());
+                }
+                return;
             }
             mcp::Event::Notification { method, params } => {
                 (&mut self.log, MOST_LOG_LINES, format!("{label}: {method} {params}"))

@@ -55,7 +55,7 @@ fn lines_in(area: Rect, text: &str, most: usize) -> Vec<String> {
 }
 
 fn put_lines(buffer: &mut Buffer, area: Rect, lines: &[String], style: Style) {
-    area.rows().zip(lines).for_each(|(row, line)| drop(put(buffer, row, &format!(" {line}"), style)));
+    area.rows().zip(lines).for_each(|(row, line)| _ = put(buffer, row, &format!(" {line}"), style));
 }
 
 /// A heavy frame with its title in reverse. Returns the inside.
@@ -142,7 +142,7 @@ pub fn draw(app: &mut App, frame: &mut Frame) {
         .content
         .iter_mut()
         .filter(|cell| !cell.symbol().is_ascii() && cell.symbol().chars().any(|c| escape(c).is_some()))
-        .for_each(|cell| drop(cell.set_char('\u{fffd}')));
+        .for_each(|cell| _ = cell.set_char('\u{fffd}'));
 }
 
 fn draw_header(app: &App, buffer: &mut Buffer, line: Rect) {
