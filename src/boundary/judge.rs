@@ -89,7 +89,7 @@ impl<'a> Case<'a> {
     fn weigh_flags(&mut self) {
         for signal in self.signals {
             let Some(set) = signal.flag() else { continue };
-            let explicit = signal.covers && !signal.value.is_array();
+            let explicit = signal.covers && signal.is_plain_flag();
             match (signal.family, set) {
                 (Family::More, true) | (Family::Done, false) => self.more(Cut::Paged, signal.told()),
                 (Family::Truncated | Family::Hint, true) | (Family::Whole, false) => {

@@ -17,13 +17,14 @@ const EDGE_BYTES: usize = 1500;
 
 /// What a phrase means, and the phrase. `#` is a count: `#t` a total, `#r` the rows returned, `#c` either.
 /// A phrase is tried only on a line that has its first word, so most results compile none of them.
-const PHRASES: [(&str, Option<Family>, &str); 24] = [
+const PHRASES: [(&str, Option<Family>, &str); 28] = [
     (
         " of ",
         None,
         r"(?:showing|displaying|returned|returning|listing|first|top|retrieved|fetched|got)(?: only)?(?: the)?(?: first| top| last)?(?: [a-z]+)? (?:#f ?(?:-|to) ?)?#r(?: [a-z]+){0,2} (?:out )?of (?:a total of |about )?#t",
     ),
     (" of ", None, r"^\W*(?:#f ?(?:-|to) ?)?#r(?: [a-z]+)? (?:out )?of #t [a-z]+"),
+    (" of ", None, r"^\W*(?:results|rows|items|records) #f ?(?:-|to) ?#r of #t"),
     ("returning", None, r"#t [a-z]+\. returning #r"),
     ("showing", None, r"#t(?: [a-z]+){0,3}[,.;]? \(?showing(?: only)?(?: the)?(?: first| top| last)? #r"),
     ("page ", None, r"(?:^|[^a-z ] ?|showing )page #p(?: of |/)#n"),
@@ -61,6 +62,9 @@ const PHRASES: [(&str, Option<Family>, &str); 24] = [
         Some(Family::Hint),
         r"(?:results?|output|rows|response) (?:(?:is|was|were|are) )?limited to|(?:row|result|output) limit (?:of [0-9,]+ )?(?:was )?(?:reached|hit|exceeded)|\blimited to (?:the )?(?:first )?[0-9]",
     ),
+    ("cut ", Some(Family::Hint), r"(?:output|results?|response|list)(?: (?:is|was|were))? cut (?:off|short)"),
+    ("too many", Some(Family::Hint), r"^\W*too many (?:results|rows|matches|items|records)"),
+    ("max", Some(Family::Hint), r"^\W*max(?:imum)?(?: number of)? (?:results|rows|matches|items) (?:was )?reached"),
     ("capped", Some(Family::Hint), r"\bcapped at [0-9]"),
     (
         "first ",

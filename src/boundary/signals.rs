@@ -67,7 +67,8 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
             Family::Hint,
             "*truncated truncated* truncation* partial ispartial partialresult* limited islimited *limitreached *limithit
              hitlimit limitexceeded exceeded*limit appliedlimits omitted *omitted omitted*s omittedcount remaining
-             remaining*count remainingrows remainingitems remainingresults overflow clipped *capped ispreview",
+             remaining*count remainingrows remainingitems remainingresults overflow clipped *capped ispreview
+             *islowerbound",
         ),
         (Family::SourceTotal, "rowsinsheet rowsintable rowsinsource sourcetotal sourcerows sheetrows tablerows unfilteredcount recordstotal"),
         (
@@ -76,15 +77,16 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
              totalitemcount totalrecords totalrecordcount totalhits totalmatches totalmatched totalmatching totalelements
              totalentries totaldocs totaldocuments totalfound totalavailable rowsinfilter queryresultscount numfound nbhits
              matchingrows matchedrows rowsmatched rowsmatching matchingcount filteredcount recordsfiltered odatacount
-             fullcount overallcount",
+             fullcount overallcount numbermatched",
         ),
-        (Family::Returned, "rowsactual returned returned*s returnedcount *sreturned numreturned shown showing showncount *sshown"),
+        (Family::Returned, "rowsactual returned returned*s returnedcount *sreturned numreturned numberreturned shown showing showncount *sshown"),
         (
             Family::Count,
             "count rowcount rowscount numrows numresults resultcount resultscount itemcount recordcount matchcount found size
-             totallines estimatedtotal* resultsizeestimate approximate*count rowsbeforelimit*",
+             totallines estimatedtotal* resultsizeestimate approximate*count rowsbeforelimit*
+             totalnumberof* *beforelimit *beforetruncation originalcount originalrowcount",
         ),
-        (Family::Pages, "totalpages pagecount numpages nbpages pages lastpage totalpagecount"),
+        (Family::Pages, "totalpages pagecount numpages nbpages pages lastpage totalpagecount totalnumberofpages"),
         (
             Family::Previous,
             "hasprevious* hasprev hasprevpage previous prev prevpage previouspage prevcursor previouscursor prevpagetoken",
@@ -95,7 +97,7 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
             "next cursor endcursor aftercursor after marker bookmark continue continuation continuation* pagetoken
              pagination*token pagination*cursor nexttoken nextpage* next*cursor next*marker next*url next*uri next*link
              next*offset next*continuationtoken nextrange nextstart* nextindex nextskip nextrow nextkey odatanextlink
-             scrollid lastevaluatedkey resumetoken searchafter",
+             scrollid lastevaluatedkey resumetoken searchafter nextbatch nextchunk*",
         ),
         (Family::Offset, "offset startat skip"),
         (Family::Page, "page currentpage pagenumber"),
@@ -108,7 +110,9 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
 
 /// Objects that describe the rows beside them.
 const DESCRIBERS: &str = "metadata meta pageinfo pagination paging page pager responsemetadata resultinfo info links
-    next cursor cursors total summary stats completeness sampling";
+    next cursor cursors total summary stats completeness sampling headers";
+/// False is partial; true is too weak to prove anything.
+const CAVEATS: &str = "last jobcomplete querycomplete exhaustivenbhits numfoundexact totalexact totalisexact";
 /// A field's value is decoded only up to this size.
 const MOST_VALUE_BYTES: usize = 1 << 20;
 
@@ -137,6 +141,11 @@ impl Signal {
     pub fn flag(&self) -> Option<bool> {
         let unset = among(&plain_value(&self.value).to_lowercase(), "false no 0 [] {} none null");
         (!self.value.is_null()).then(|| !unset && self.value != "")
+    }
+
+    /// Whether the value is a plain yes or no. Only such a flag can prove a result whole.
+    pub(super) fn is_plain_flag(&self) -> bool {
+        among(&plain_value(&self.value).to_lowercase(), "true false yes no 1 0")
     }
 
     /// `metadata.isSampled is true`.
@@ -177,7 +186,14 @@ fn from_field(field: &Field, body: &Body) -> Option<Signal> {
     let (parent, owner_name) = owner.rsplit_once('.').unwrap_or(("", owner));
     let table = body.table().map(|table| table.path.as_str());
     let noun = squash(table.and_then(|path| path.rsplit('.').next()).unwrap_or("rows"));
-    let name = squash(&field.name);
+    let name = squash(field.name.trim_start_matches("x-").trim_start_matches("X-"));
+    let in_record = || body.fields.iter().any(|other| other.owner() == owner && is_own_id(&other.name));
+    if let Some((family, value)) = by_value(&name, &squash(owner_name), &field.value)
+        && table.is_some()
+        && !in_record()
+    {
+        return Some(Signal { origin: Some(field.origin), ..Signal::new(family, &field.path, &field.name, value) });
+    }
     let family = match name.as_str() {
         "value" if squash(owner_name) == "total" => Family::Total,
         "href" | "url" if squash(owner_name) == "next" => Family::Cursor,
@@ -209,16 +225,53 @@ fn from_field(field: &Field, body: &Body) -> Option<Signal> {
         .filter(|other| table.is_some_and(|main| main.rsplit('.').next() == other.path.rsplit('.').next()));
     let near =
         alike.clone().all(|other| holds(described.0, &other.path)) && (table.is_some() || !described.0.contains('.'));
+    // Nor does a flag inside one list's envelope vouch for a longer list of records outside it.
+    let outweighs = |other: &Table| {
+        !holds(described.0, &other.path)
+            && Some(other.len()) > body.table().map(Table::len)
+            && other.own_key().is_some()
+    };
+    let near = near && !body.tables.iter().any(outweighs);
     // In a record with a list in it, `total` is a price and `done` is a task's state.
     let vague = among(
         &name,
         "total count size done complete iscomplete isdone page pages next previous remaining limit offset",
     );
-    let in_record = || body.fields.iter().any(|other| other.owner() == owner && is_own_id(&other.name));
     if vague && (!near || table.is_none() || in_record()) && !(among(&name, "next done") && table.is_some() && !near) {
         return None;
     }
     Some(Signal { origin: Some(field.origin), covers: near, ..Signal::new(family, &field.path, &field.name, value) })
+}
+
+/// A field whose name says little, and whose value says that rows are missing.
+fn by_value(name: &str, owner: &str, json: &str) -> Option<(Family, Value)> {
+    let text = json::plain(Some(json).filter(|json| json.len() < MOST_VALUE_BYTES)?);
+    let family = match name {
+        "link" | "links" => return Some((Family::Cursor, next_link(json)?.into())),
+        _ if text == "false" && among(name, CAVEATS) => Family::Whole,
+        "status" | "completeness" if among(&squash(&text), "partial truncated incomplete sampled") => Family::Hint,
+        "samplerate" | "samplingrate" | "samplefraction" if text.starts_with("0.") => Family::Sampled,
+        "enabled" | "applied" if owner == "sampling" && text == "true" => Family::Sampled,
+        "failed" if owner == "shards" && text != "0" => Family::Flaw,
+        _ if text.ends_with('+') && family(name) == Some(Family::Total) => Family::Hint,
+        _ => return None,
+    };
+    Some((family, serde_json::from_str(json).ok()?))
+}
+
+/// The address marked `next` in a Link header, or in a list of `{rel, href}`.
+fn next_link(json: &str) -> Option<String> {
+    match serde_json::from_str(json).ok()? {
+        Value::String(header) => header.split('<').find_map(|link| {
+            let (address, marks) = link.split_once('>')?;
+            squash(marks).contains("relnext").then(|| address.to_owned())
+        }),
+        Value::Array(links) => {
+            let next = links.iter().find(|link| link["rel"] == "next" || link["relation"] == "next")?;
+            next["href"].as_str().or(next["url"].as_str()).map(Into::into)
+        }
+        _ => None,
+    }
 }
 
 /// Adds the profile's signals, and returns the paths that inference must leave alone.

@@ -10,7 +10,7 @@ use crate::base::json::{self, plain_value};
 use crate::base::words::{among, is_id, is_own_id, squash};
 use crate::boundary::{Population, Read, Verdict};
 use crate::narrow::proof;
-use crate::request::{Op, Role};
+use crate::request::{Condition, Op, Role};
 
 #[derive(Clone, Debug)]
 pub struct Evidence {
@@ -56,20 +56,38 @@ impl Whole {
 
     /// Whether its filter says something about rows, and is not just a list or range of their identifiers.
     pub fn narrows(&self, evidence: &[Evidence]) -> bool {
+        self.filters_by_key(evidence).contains(&false)
+    }
+
+    /// Whether it is confined by identifier to rows of `sample`, whatever else its filter says.
+    pub(super) fn rereads(&self, sample: &Read, evidence: &[Evidence]) -> bool {
+        let ids = |read: &Read| -> Vec<String> {
+            let id = |row: &Text| read.table().and_then(|table| table.cell(row, table.own_key()?).map(Into::into));
+            read.rows().iter().filter_map(id).collect()
+        };
+        self.filters_by_key(evidence).contains(&true) && {
+            let sampled: HashSet<String> = ids(sample).into_iter().collect();
+            self.parts.iter().flat_map(|part| ids(&evidence[*part].read)).all(|id| sampled.contains(&id))
+        }
+    }
+
+    /// For each filter, whether it is on the rows' identifiers.
+    fn filters_by_key(&self, evidence: &[Evidence]) -> Vec<bool> {
         let keys: Vec<String> =
             self.parts.iter().filter_map(|part| evidence[*part].read.table()?.key()).map(squash).collect();
         let names_key = |text: &str| {
             text.split(|c: char| !c.is_alphanumeric() && c != '_')
                 .any(|word| is_own_id(word) || keys.contains(&squash(word)))
         };
-        self.population.filters.iter().any(|filter| match filter.op {
-            Op::Other => !names_key(&filter.to_string()),
+        let by_key = |filter: &Condition| match filter.op {
+            Op::Other => names_key(&filter.to_string()),
             _ => {
-                !names_key(&filter.column)
-                    && !names_key(filter.column.trim_end_matches('s'))
-                    && !among(&squash(&filter.column), "row rows rownumber rownumbers")
+                names_key(&filter.column)
+                    || names_key(filter.column.trim_end_matches('s'))
+                    || among(&squash(&filter.column), "row rows rownumber rownumbers")
             }
-        })
+        };
+        self.population.filters.iter().map(by_key).collect()
     }
 }
 

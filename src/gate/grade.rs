@@ -186,7 +186,7 @@ fn standing(at: usize, evidence: &[Evidence], wholes: &[Whole], narrowings: &[&W
         let theirs = &evidence[whole.last()].read;
         let same_source = whole.population.source == population.source
             || (!theirs.request.resources.is_empty() && theirs.request.resources == item.read.request.resources);
-        later(whole) && same_source && !whole.parts.contains(&at)
+        later(whole) && same_source && !whole.parts.contains(&at) && !whole.rereads(&item.read, evidence)
     };
     let covered = wholes.iter().any(|whole| later(whole) && whole.population.contains(population));
     match &item.closed {

@@ -10,6 +10,7 @@ use crate::request::{Call, Param, Role, Tool, schema, sql};
 
 const MOST_NESTED_CALLS: usize = 4;
 const HTTP_METHODS: &str = "get head options post put patch delete connect trace";
+const METHOD_NAMES: &str = "method httpmethod verb httpverb requestmethod";
 const READ_STAGES: &str = "$match $project $group $sort $limit $skip $unwind $lookup $count $addFields $set $unset
     $facet $bucket $bucketAuto $sample $sortByCount $replaceRoot $replaceWith $graphLookup $unionWith $redact $geoNear
     $densify $fill $setWindowFields $search $searchMeta $vectorSearch $collStats $indexStats $documents $rankFusion";
@@ -51,7 +52,7 @@ fn is_method(param: &Param) -> bool {
     let listed = schema::choices(&param.schema);
     let all_http =
         listed.iter().all(|choice| choice.as_str().is_some_and(|name| among(&name.to_lowercase(), HTTP_METHODS)));
-    among(&squash(&param.name), "method httpmethod verb httpverb requestmethod")
+    among(&squash(&param.name), METHOD_NAMES)
         && all_http
         && (!listed.is_empty() || !param.description().contains("analy"))
 }
@@ -62,7 +63,10 @@ pub(super) fn judge(call: &Call, depth: usize) -> Program {
     let unset = call.tool.params().iter().filter(|param| given.iter().all(|(other, _)| other.pointer != param.pointer));
     parts.extend(unset.filter(|param| is_method(param)).filter_map(|param| Some(argument(param, &param.default()?))));
     parts.extend(anywhere(&call.arguments).map(Program::Writes));
-    if let Some(inner) = inner_call(call) {
+    let inner = inner_call(call);
+    let others = given.iter().filter(|(param, _)| inner.is_none() && !matches!(param.role, Role::Sql | Role::Pipeline));
+    parts.extend(others.filter_map(|(param, value)| buried(&param.name, value)).map(Program::Writes));
+    if let Some(inner) = inner {
         let name = &inner.tool.name;
         parts.push(match (depth < MOST_NESTED_CALLS).then(|| classify_at(&inner, &Policy::default(), depth + 1)) {
             Some(found) if found.effect == Effect::Read => Program::Reads(format!("it calls {name}: {}", found.reason)),
@@ -119,7 +123,7 @@ fn argument(param: &Param, value: &Value) -> Program {
         {
             graphql(text)
         }
-        (_, Value::String(method)) if among(&squash(&param.name), "method httpmethod verb httpverb requestmethod") => {
+        (_, Value::String(method)) if among(&squash(&param.name), METHOD_NAMES) => {
             match method.trim().to_lowercase().as_str() {
                 safe @ ("get" | "head" | "options") => {
                     Program::Reads(format!("its HTTP method is {}", safe.to_uppercase()))
@@ -164,6 +168,28 @@ fn pipeline(stages: &Value) -> Program {
         Some(name) => Program::Writes(format!("its pipeline has {name}, which is not known to only read")),
         None => Program::Reads("every stage of its pipeline only reads".into()),
     }
+}
+
+/// A program that writes, inside an argument that is not known to take one: a batch, a step, a request's options.
+fn buried(name: &str, value: &Value) -> Option<String> {
+    let key = squash(name);
+    let program = match value {
+        // A filter's values are compared, never run.
+        Value::Array(_) | Value::Object(_) if among(&key, "filter filters where") => return None,
+        Value::Array(items) => return items.iter().find_map(|item| buried(name, item)),
+        Value::Object(members) => return members.iter().find_map(|(name, member)| buried(name, member)),
+        Value::String(text) if key == "sql" || sql::looks_like_sql(text) => return sql::impurity(text),
+        Value::String(text) if among(&key, INNER_NAMES) => {
+            let changes = matches!(verbs::of_name(text, ""), Reading::Changes(_));
+            return changes.then(|| format!("it names the tool {text}"));
+        }
+        Value::String(text) if text.contains("mutation") && graphql_parser::parse_query::<&str>(text).is_ok() => {
+            graphql(text)
+        }
+        Value::String(_) if among(&key, METHOD_NAMES) => argument(&Param::unlisted(name, value), value),
+        _ => return None,
+    };
+    if let Program::Writes(reason) = program { Some(reason) } else { None }
 }
 
 /// What makes a write of any call, at any depth of its arguments.

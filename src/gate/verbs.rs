@@ -67,6 +67,7 @@ pub(super) fn of_name(name: &str, description: &str) -> Reading {
             Reading::Looks(words[at].clone())
         }
         (Some(at), _) if among(&words[at], "query select aggregate") => Reading::Runs,
+        _ if any_among(lead, RUNS) => Reading::Runs,
         _ => match words.iter().find(|word| among(word, SIGHTS)) {
             Some(word) if opens_with_look(description) => Reading::Looks(word.clone()),
             _ => Reading::Unclear,
@@ -95,6 +96,12 @@ pub(super) fn admitted(description: &str) -> Option<String> {
     if let Some(verb) = opening(description).into_iter().find(|word| among(word, destructive)) {
         return Some(verb);
     }
+    let all = words(description);
+    let also =
+        |pair: &&[String]| pair[0] == "also" && pair[1].strip_suffix('s').is_some_and(|verb| among(verb, destructive));
+    if let Some(pair) = all.windows(2).find(also) {
+        return Some(pair.join(" "));
+    }
     let sentence = description.split(['.', '\n']).next().unwrap_or_default().to_lowercase().replace(',', "");
     let words: Vec<&str> = sentence.split_whitespace().collect();
     let does = |word: &str| {
@@ -112,7 +119,8 @@ pub(super) fn admitted(description: &str) -> Option<String> {
 
 /// The verb of change in an argument's name or value, such as `mark_as_read` or `"delete"`.
 pub(super) fn changing(text: &str) -> Option<String> {
-    words(text).into_iter().next().filter(|first| among(first, CHANGES))
+    let verb = words(text).into_iter().find(|word| !among(word, "auto and also then do should force bulk batch"));
+    verb.filter(|verb| among(verb, CHANGES) || among(verb, "archive unarchive close reopen dismiss deploy refund"))
 }
 
 /// Whether a name says that its tool only adds things.

@@ -18,7 +18,7 @@ pub use tool::{Call, Tool, place};
 
 use crate::base::json::{canonical, plain_value};
 use crate::base::scalar::{count, is_date};
-use crate::base::words::{among, squash, words};
+use crate::base::words::{among, any_among, squash, words};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -125,7 +125,7 @@ impl Request {
             (Role::Sql, _) => self.take_sql(param, value),
             (Role::Pipeline, _) => self.take_pipeline(value),
             (Role::Command, _) => self.take_command(name, &text),
-            (Role::Inclusion, _) if value != &Value::Bool(false) => {}
+            (Role::Inclusion, _) if value.as_bool() == widest_setting(name) => {}
             (Role::Limit(_), None) if text == "-1" => {}
             (Role::Plain | Role::Destination, _) => {}
             _ => self.filter(param, value),
@@ -139,6 +139,9 @@ impl Request {
                 self.limit(count(&default).unwrap_or(0), unit, format!("the default of {}", param.name), false);
             }
             (Role::Limit(_) | Role::Inclusion, Some(default)) => self.take(param, &default),
+            (Role::Filter, Some(on @ Value::Bool(true))) if widest_setting(&param.name) == Some(false) => {
+                self.filter(param, &on);
+            }
             (Role::Filter | Role::Lower(_) | Role::Upper(_), Some(default)) if !default.is_boolean() => {
                 self.filter(param, &default);
             }
@@ -147,7 +150,8 @@ impl Request {
     }
 
     fn filter(&mut self, param: &Param, value: &Value) {
-        if !among(&plain_value(value).to_lowercase(), "% * all any .* ** **/*") {
+        let matches_all = among(&plain_value(value).to_lowercase(), "% * all any .* ** **/*");
+        if !matches_all || widest_setting(&param.name) == Some(false) {
             self.filters.extend(Condition::of_argument(param, value));
         }
     }
@@ -258,6 +262,15 @@ impl Request {
             same_kind.peek().is_some() && !same_kind.any(|resource| self.resources.contains(resource))
         })
     }
+}
+
+/// The setting at which a switch hides no row. A bare `archived` has none: either setting picks some rows.
+fn widest_setting(name: &str) -> Option<bool> {
+    let words = words(name);
+    if any_among(&words, "only exclude hide skip ignore omit without") {
+        return Some(false);
+    }
+    any_among(&words, "include with show recursive").then_some(true)
 }
 
 fn column_names(value: &Value) -> Vec<String> {

@@ -98,7 +98,7 @@ static ROLES: LazyLock<Spellings<Role>> = LazyLock::new(|| {
         ),
         (
             Role::Plain,
-            "format *format verbose verbosity detail* raw pretty mode encoding timezone tz locale timeout* include* expand
+            "format *format verbose verbosity detail* raw pretty encoding timezone tz locale timeout* include* expand
              minimal* compact contextlines casesensitive exact tracktotalhits withcount showheaders *renderoption
              majordimension toolname method httpmethod action operation headers use*api explanation reason rationale",
         ),
@@ -108,7 +108,8 @@ static ROLES: LazyLock<Spellings<Role>> = LazyLock::new(|| {
 /// What holds rows. An argument named for one of these says which source is read.
 const CONTAINERS: &str = "sheet spreadsheet workbook worksheet tab table database db schema collection index dataset
     base bucket repo repository workspace org organization connection source datasource path file filepath filename
-    directory dir folder url uri endpoint channel board cluster site drive calendar document doc";
+    directory dir folder url uri endpoint channel board cluster site drive calendar document doc book notebook
+    ledger tracker grid vault container catalog";
 /// Containers only where the tool cannot do without them: left optional, they narrow a listing.
 const SCOPES: &str = "owner project namespace account team space property user email alias page list name names paths
     revision branch tenant app queue";
@@ -181,9 +182,11 @@ fn query_language(tool: &Tool, param: &Param) -> Role {
         Role::Filter
     } else if any_among(&about, languages) {
         Role::Command
-    } else if any_among(&name, sql) || any_among(&about, sql) || any_among(&name, "execute exec run") {
-        Role::Sql
-    } else if name.last().is_some_and(|last| last == "query") {
+    } else if any_among(&name, sql)
+        || any_among(&about, sql)
+        || any_among(&name, "execute exec run")
+        || name.last().is_some_and(|last| last == "query")
+    {
         Role::Sql
     } else {
         Role::Filter
@@ -220,6 +223,8 @@ impl Param {
             Role::Range | Role::Destination => kind == "string" || kind.is_empty(),
             Role::Command | Role::Sql => !numeric && kind != "boolean" && !self.name.ends_with("ranscript"),
             Role::Wrapper => kind == "object",
+            // `include_body` is a switch, and `include_labels` picks rows.
+            Role::Plain if words.len() > 1 && words[0] == "include" => !matches!(kind, "array" | "string"),
             Role::Columns | Role::Inclusion => (kind == "boolean") == (*role == Role::Inclusion),
             _ => true,
         });

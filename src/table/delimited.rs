@@ -84,6 +84,11 @@ fn separated(text: &str) -> Option<Cells> {
     }
     let (mut rows, mut length) = (Vec::new(), 0);
     while reader.read_record(&mut record).ok()? && record.len() == header.len() {
+        // A sentence under a blank line is a notice, even if its commas make it as wide as a row.
+        let gap = text[text[..length].trim_end().len()..].chars().take_while(|c| c.is_whitespace());
+        if gap.filter(|c| *c == '\n').count() > 1 && record.iter().skip(1).all(|cell| cell.starts_with(' ')) {
+            break;
+        }
         rows.push(record.iter().map(str::to_owned).collect());
         length = reader.position().byte() as usize;
     }

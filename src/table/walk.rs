@@ -19,7 +19,7 @@ const HEADER_KEYS: &str = "columns cols columnnames columninfo columnmetadata he
 /// Lists and objects that describe the rows, kept whole as one field.
 const DESCRIBING_KEYS: &str = "filtersapplied appliedfilters activefilters filters filter where criteria query
     samplingmetadatas samplingmetadata appliedlimits errors warnings lastevaluatedkey searchafter nextpage next
-    dimensionheaders metricheaders totals maximums minimums sort orderby links";
+    dimensionheaders metricheaders totals maximums minimums sort orderby";
 /// Lists whose items each wrap a table.
 const WRAPPER_KEYS: &str = "statements resultsets recordsets valueranges ranges sheets tables datasets responses
     queries series";
@@ -49,7 +49,14 @@ pub(super) fn value(body: &mut Body, json: &Text, path: &str, name: &str, origin
     }
     let key = squash(name);
     let first = json.as_bytes().first().copied();
-    let describes = among(&key, DESCRIBING_KEYS) && !(key == "links" && first == Some(b'{'));
+    let describes = match key.as_str() {
+        "link" | "links" => first != Some(b'{'),
+        _ => among(&key, DESCRIBING_KEYS),
+    };
+    if key == "warnings" {
+        let notes = json::array(json).unwrap_or_default().into_iter().take(KEYED_ROWS).filter_map(json::string);
+        body.prose.extend(notes.map(|note| Prose { path: path.to_owned(), text: json.adopt(note) }));
+    }
     if describes || !matches!(first, Some(b'{' | b'[')) {
         if !name.is_empty() {
             body.fields.push(Field { path: path.to_owned(), name: name.to_owned(), value: json.clone(), origin });

@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 
 use super::{Strategy, failure};
 use crate::base::Text;
-use crate::boundary::{Read, SEARCH_CEILING};
+use crate::boundary::{Family, Read, SEARCH_CEILING};
 use crate::narrow::paging;
 use crate::request::{Call, Role, Unit};
 
 /// The rows first asked for after a refusal that named no range.
 const FIRST_GUESS: u64 = 64;
+/// Neighbouring rows can be equal, but this many equal replies of one row mean that the position is ignored.
+const MOST_EQUAL_REPLIES: u32 = 8;
 
 /// Positions from 0: the first, and the one after the last if that is known.
 type Hole = (u64, Option<u64>);
@@ -27,6 +29,8 @@ pub(super) struct Positions {
     /// Sizes are refused, not cut, so a range that fits says that a larger one may.
     refuses: bool,
     previous: Vec<Text>,
+    /// How many replies in a row have been the same as the one before.
+    repeats: u32,
 }
 
 impl Positions {
@@ -61,6 +65,7 @@ impl Positions {
             size,
             refuses: read.facts.too_large,
             previous,
+            repeats: 0,
         })
     }
 
@@ -110,10 +115,11 @@ impl Strategy for Positions {
         }
         failure(read)?;
         let (_, end) = paging::extent(read).ok_or(format!("row {} alone does not fit in a reply", first + 1))?;
+        let same = returned > 0 && read.rows() == self.previous && read.signal(Family::Offset).is_none();
+        self.repeats = if same { self.repeats + 1 } else { 0 };
         if !read.facts.ignored.is_empty() || length.is_some_and(|length| self.by_span && returned > length) {
             return Err("the server ignored the range that was asked for".into());
-        } else if returned > 1 && read.rows() == self.previous && read.signal(crate::boundary::Family::Offset).is_none()
-        {
+        } else if same && (returned > 1 || self.repeats >= MOST_EQUAL_REPLIES) {
             return Err("the server gave the same rows for another position".into());
         }
         self.previous = read.rows().to_vec();
@@ -123,7 +129,7 @@ impl Strategy for Positions {
             return Err(format!("the server has more, and gave no rows from row {}", first + 1));
         } else if !all_asked || (until == Some(end + 1) && returned > 0 && self.by_span) {
             self.holes.push_front(rest(end));
-            self.size = if short && read.facts.more || short && !self.by_span { Some(returned) } else { self.size };
+            self.size = if short && (read.facts.more || !self.by_span) { Some(returned) } else { self.size };
         } else if let (true, true, Some(until)) = (open, self.by_span, until) {
             self.holes.push_front((until, None));
             // Past an empty range, one open-ended call shows whether anything follows.

@@ -41,7 +41,13 @@ fn parse(text: &str) -> Result<Vec<Statement>, String> {
 
 /// Whether text in an argument of no known role is SQL and not, say, a search for "delete account".
 pub fn looks_like_sql(text: &str) -> bool {
-    let words: Vec<String> = text.split_whitespace().take(400).map(str::to_lowercase).collect();
+    let mut bare = text.trim_start();
+    while let Some((_, rest)) =
+        [("/*", "*/"), ("--", "\n")].iter().find_map(|(open, end)| bare.strip_prefix(open)?.split_once(end))
+    {
+        bare = rest.trim_start();
+    }
+    let words: Vec<String> = bare.split_whitespace().take(400).map(str::to_lowercase).collect();
     let opens = "select with insert update delete drop alter create truncate merge replace grant";
     let goes_on = |word: &String| among(word, "from into set table view index database schema on");
     words.first().is_some_and(|first| among(first, opens)) && words.iter().any(goes_on) && parse(text).is_ok()

@@ -1,0 +1,162 @@
+//! Plans run on random sources: a whole verdict always means exactly the true rows.
+
+use std::sync::Mutex;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+use sightline::mcp::serve::Tools;
+use sightline::narrow::{Completion, Plan};
+use sightline::request::Call;
+use sightline::sheets::{Book, Fault, Options};
+
+use super::{call_to, send};
+
+const MOST_CALLS: usize = 500;
+
+fn complete(server: &dyn Tools, call: &Call) -> Completion {
+    let first = send(server, call);
+    let Ok(mut plan) = Plan::new(&first) else { return Completion::of_one(&first, None) };
+    while let Some(step) = plan.step() {
+        assert!(plan.progress().calls < MOST_CALLS, "the plan does not end: {}", step.call.arguments);
+        let read = send(server, &step.call);
+        plan.take(step, read);
+    }
+    plan.completion(0)
+}
+
+fn sorted(rows: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    let mut rows: Vec<String> = rows.into_iter().map(|row| row.to_string()).collect();
+    rows.sort();
+    rows
+}
+
+fn rows_of(completion: &Completion) -> Vec<String> {
+    sorted(completion.table.iter().flat_map(|table| table.rows.iter().map(|row| &**row)))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Paging {
+    Cursor,
+    Offset,
+    /// Only bounds on a column that has ties and blanks.
+    Bounds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Quirk {
+    IgnoresArguments,
+    CursorLoops,
+    SkipsARow,
+    LosesItsFirstRow,
+}
+
+/// A source of rows that have no key and may repeat.
+struct Listing {
+    rows: Mutex<Vec<Value>>,
+    page: usize,
+    paging: Paging,
+    counts: bool,
+    quirk: Option<Quirk>,
+}
+
+impl Tools for Listing {
+    fn name(&self) -> &str {
+        "listing"
+    }
+
+    fn definitions(&self) -> Vec<Value> {
+        let properties = match self.paging {
+            Paging::Cursor => json!({"cursor": {"type": "string"}}),
+            Paging::Offset => json!({"offset": {"type": "integer"}}),
+            Paging::Bounds => json!({"min_score": {"type": "integer"}, "max_score": {"type": "integer"}}),
+        };
+        vec![json!({"name": "list_scores", "inputSchema": {"type": "object", "properties": properties}})]
+    }
+
+    fn call(&self, _: &str, arguments: Value) -> Result<String, String> {
+        let has = |quirk| self.quirk == Some(quirk);
+        let arguments = if has(Quirk::IgnoresArguments) { json!({}) } else { arguments };
+        let cursor = arguments["cursor"].as_str().map(|cursor| cursor[1..].parse().unwrap());
+        let asked = cursor.or(arguments["offset"].as_u64()).unwrap_or(0) as usize;
+        let mut rows = self.rows.lock().unwrap();
+        let within = |row: &&Value| {
+            let score = row["score"].as_i64();
+            arguments["min_score"].as_i64().is_none_or(|least| score.is_some_and(|score| score >= least))
+                && arguments["max_score"].as_i64().is_none_or(|most| score.is_some_and(|score| score <= most))
+        };
+        let matching: Vec<&Value> = rows.iter().filter(within).collect();
+        let page: Vec<_> = matching.iter().skip(asked).take(self.page).collect();
+        let more = asked + self.page < matching.len();
+        let mut reply = json!({"items": page, "has_more": more});
+        if self.paging == Paging::Cursor && more {
+            let next = if has(Quirk::CursorLoops) { self.page } else { asked + self.page };
+            reply["next_cursor"] = format!("c{}", next + usize::from(has(Quirk::SkipsARow))).into();
+        }
+        if self.counts {
+            reply["total"] = matching.len().into();
+        }
+        if has(Quirk::LosesItsFirstRow) && more {
+            rows.remove(0);
+        }
+        Ok(reply.to_string())
+    }
+}
+
+fn one_of<T: Clone + std::fmt::Debug + 'static>(values: &[T]) -> impl Strategy<Value = T> + use<T> {
+    prop::sample::select(values.to_vec())
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_sheet_is_whole_only_with_exactly_its_rows(
+        rows in 0..160usize,
+        budget in 900..5000usize,
+        scatter: bool,
+        filter in one_of(&[
+            json!([]),
+            json!([{"columnName": "Status", "operator": "EQUAL", "columnValue": "Open"}]),
+            json!([{"columnName": "Due", "operator": "GREATER_THAN", "columnValue": "2026-06-01"}]),
+        ]),
+        fault in prop::option::of(one_of(&[
+            Fault::NoFlag, Fault::WrongCounts, Fault::IgnoreFilters, Fault::SilentCut, Fault::ChangingData,
+        ])),
+    ) {
+        let book = Book::generated(Options { rows, budget, scatter, fault, ..Options::default() });
+        let call = call_to(&*book, "get_sheet_summary", json!({"sheet_id": 2, "filters": filter}));
+        let found = complete(&*book, &call);
+        prop_assert!(found.boundary.verdict.is_whole() || fault.is_some(), "{:?}", found.boundary);
+        if found.boundary.verdict.is_whole() {
+            let unbounded = Book::generated(Options { rows, budget: usize::MAX / 2, ..Options::default() });
+            let filters = if found.boundary.filters.is_empty() { json!([]) } else { filter };
+            let truth = send(&*unbounded, &Call::new(&call.tool, json!({"sheet_id": 2, "filters": filters})));
+            prop_assert_eq!(rows_of(&found), sorted(truth.rows().iter().map(|row| &**row)), "{:?}", found.boundary);
+        }
+    }
+
+    #[test]
+    fn keyless_rows_are_whole_only_with_every_repeat_blank_and_tie(
+        cells in prop::collection::vec((prop::option::weighted(0.95, 0..12i64), 0..3u8), 0..30),
+        page in 1..9usize,
+        paging in one_of(&[Paging::Cursor, Paging::Offset, Paging::Bounds]),
+        counts: bool,
+        quirk in prop::option::of(one_of(&[
+            Quirk::IgnoresArguments, Quirk::CursorLoops, Quirk::SkipsARow, Quirk::LosesItsFirstRow,
+        ])),
+    ) {
+        let rows: Vec<Value> = cells.iter().map(|(score, team)| json!({"score": score, "team": format!("t{team}")})).collect();
+        // Without a count, no client can see that a server dropped a row.
+        let counts = counts || matches!(quirk, Some(Quirk::SkipsARow | Quirk::LosesItsFirstRow));
+        let listing = Listing { rows: Mutex::new(rows.clone()), page, paging, counts, quirk };
+        let found = complete(&listing, &call_to(&listing, "list_scores", json!({})));
+        if found.boundary.verdict.is_whole() {
+            prop_assert_eq!(rows_of(&found), sorted(&rows), "{:?}", found.boundary);
+        } else {
+            // Two equal pages in a row cannot be told from a server that ignores the position.
+            let repeats = rows.chunks(page).zip(rows.chunks(page).skip(1)).any(|(one, next)| one == next);
+            prop_assert!(quirk.is_some() || repeats || paging == Paging::Bounds, "{:?}", found.boundary);
+        }
+    }
+}
