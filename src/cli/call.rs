@@ -209,9 +209,10 @@ async fn write(
             "a write needs a person's approval, and there is no terminal to ask at"
         };
         session.journal.withdraw(ticket, why)?;
-        screen.or_else(|error| Ok::<_, anyhow::Error>(complain(&format!("sightline: {error:#}"))))?;
+        screen.unwrap_or_else(|error| complain(&format!("sightline: {error:#}")));
         let outcome = session.outcome(ticket).await?;
-        session.journal.deliver(ticket).or(Ok::<_, anyhow::Error>(())).map(|()| outcome)
+        let _ = session.journal.deliver(ticket);
+        Ok(outcome)
     }
     .await;
     let (message, exit, result) = match outcome {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
+use toml_edit::{DocumentMut, Item, Table, value};
 
 use super::{Server, Settings};
 use crate::gate::{Effect, Policy, classify_tool};
@@ -50,10 +50,7 @@ impl Settings {
         let path = self.file();
         let mut document: DocumentMut =
             if path.exists() { files::read_text(&path)?.parse()? } else { DocumentMut::new() };
-        let mut pins = document
-            .remove("pins")
-            .and_then(|pins| pins.into_array_of_tables().ok())
-            .unwrap_or_else(ArrayOfTables::new);
+        let mut pins = document.remove("pins").and_then(|pins| pins.into_array_of_tables().ok()).unwrap_or_default();
         let text = |pin: &Table, key| pin.get(key).and_then(Item::as_str).map(str::to_owned);
         pins.retain(|pin| {
             text(pin, "tool").as_ref() != Some(&tool.name)

@@ -148,9 +148,9 @@ impl Journal {
                 if (excess <= 0 && at >= before) || files.len() >= 2 * PRUNE_EVERY as usize {
                     break;
                 }
-                if !busy.contains_key(&agent) {
+                if let std::collections::hash_map::Entry::Vacant(unknown) = busy.entry(agent) {
                     let pending = db.prepare_cached("SELECT 1 FROM tickets WHERE state IN ('held', 'approved') AND agent = ?")?.exists([agent])?;
-                    busy.insert(agent, pending || self.live_link(db, agent, None)?.is_some());
+                    unknown.insert(pending || self.live_link(db, agent, None)?.is_some());
                 }
                 // Under pressure for space, a running agent loses only bodies that are not open and no longer weighed.
                 if !busy[&agent] || (!short && id + MOST_EVIDENCE < newest) {

@@ -97,6 +97,7 @@ impl Connection {
         for _ in 0..4 {
             tokio::task::yield_now().await;
         }
+        self.wire.hang_up();
         let _ = running.close_with_timeout(GRACE[1]).await;
         if let Some(process) = carrier.process {
             process.stop(GRACE[usize::from(self.wrote.load(Ordering::Relaxed))]).await;

@@ -287,6 +287,11 @@ impl Wire {
         self.all_waiting().into_iter().filter_map(|id| self.fail(id, Failure::Lost(reason.clone()))).collect()
     }
 
+    /// Marks the connection as closed from this side, so that the server's leaving is no news.
+    pub fn hang_up(&self) {
+        self.state().closed.get_or_insert("Sightline closed the connection".into());
+    }
+
     pub fn closed(&self) -> Option<String> {
         self.state().closed.clone()
     }

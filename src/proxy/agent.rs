@@ -16,6 +16,9 @@ use crate::mcp::{Ask, Failure, OnProgress};
 
 type Callback = Box<dyn FnOnce() + Send + Sync>;
 
+/// The start of a line, the payload that ends it, and what to do once it is written.
+type Message = (String, Option<Text>, Option<Callback>);
+
 pub(super) enum Reply {
     Result(Text),
     Error(Text),
@@ -70,14 +73,14 @@ struct State {
     asked: HashMap<String, oneshot::Sender<Value>>,
     asks_made: u64,
     subscriptions: HashMap<String, Value>,
-    outbox: Option<mpsc::UnboundedSender<(String, Option<Text>, Option<Callback>)>>,
+    outbox: Option<mpsc::UnboundedSender<Message>>,
 }
 
 pub(super) struct Downstream(Mutex<State>);
 
 impl Downstream {
     pub fn new(writer: impl AsyncWrite + Unpin + Send + 'static) -> (Arc<Downstream>, JoinHandle<std::io::Result<()>>) {
-        let (outbox, mut to_send) = mpsc::unbounded_channel::<(String, Option<Text>, Option<Callback>)>();
+        let (outbox, mut to_send) = mpsc::unbounded_channel::<Message>();
         let written = tokio::spawn(async move {
             let mut writer = BufWriter::with_capacity(1 << 16, writer);
             while let Some((head, payload, then)) = to_send.recv().await {

@@ -19,11 +19,14 @@ const KEY: &str = "question";
 
 type Work = BoxFuture<'static, Option<Reply>>;
 
+/// When it was parked, where its answer goes, the work, and what cancels the work.
+type Parked = (i64, oneshot::Sender<Value>, Work, CancellationToken);
+
 pub(super) struct Asks {
     agent: Arc<Downstream>,
     /// The requests under way, latest last. On a pipe a question does not say which one it belongs to.
     listeners: Mutex<Vec<mpsc::UnboundedSender<Ask>>>,
-    parked: Mutex<HashMap<String, (i64, oneshot::Sender<Value>, Work, CancellationToken)>>,
+    parked: Mutex<HashMap<String, Parked>>,
 }
 
 impl Asks {

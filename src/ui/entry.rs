@@ -70,7 +70,8 @@ impl Shown {
             panes.push(attached.map_or_else(text, |text| ("Text".into(), Pane::text(text))));
             panes.push(("Tree".into(), Pane::Tree(Tree::new(read.body.raw.clone()))));
             panes.push(("Raw".into(), Pane::Text(Pager::new(read.body.raw.clone()))));
-            panes.push(("Fields".into(), Pane::text(fields(read))));
+            let read = Arc::clone(read);
+            panes.push(("Fields".into(), Pane::Later(Box::new(move || fields(&read)))));
         }
         let proposals = if merged { Vec::new() } else { proposals(read) };
         Box::new(Shown { result, proposals, plan, tabs: Tabs { panes, at: 0 } })

@@ -42,8 +42,9 @@ pub fn watch(journal: &Journal, wanted: &Receiver<Vec<i64>>, events: &UnboundedS
                 ));
                 Ok(())
             };
-            let _ =
-                look().map_err(|error| events.send(Event::Notice(format!("The journal cannot be read: {error:#}"))));
+            if let Err(error) = look() {
+                let _ = events.send(Event::Notice(format!("The journal cannot be read: {error:#}")));
+            }
         }
         match wanted.recv_timeout(POLL) {
             Ok(first) => (ids, seen) = (wanted.try_iter().last().unwrap_or(first), None),

@@ -15,6 +15,8 @@ pub enum Pane {
     Rows(Grid),
     Text(Pager),
     Tree(Tree),
+    /// Text that is costly to make, and so is made when it is first shown.
+    Later(Box<dyn Fn() -> String + Send>),
 }
 
 /// A selection in a list, and the part of the list that is in view.
@@ -65,7 +67,11 @@ impl Tabs {
     }
 
     pub fn current(&mut self) -> Option<&mut Pane> {
-        self.panes.get_mut(self.at).map(|(_, pane)| pane)
+        let (_, pane) = self.panes.get_mut(self.at)?;
+        if let Pane::Later(make) = pane {
+            *pane = Pane::text(make());
+        }
+        Some(pane)
     }
 
     pub fn act(&mut self, action: Action) {
@@ -76,7 +82,7 @@ impl Tabs {
             (_, Some(Pane::Rows(grid))) => grid.act(action),
             (_, Some(Pane::Text(pager))) => pager.act(action),
             (_, Some(Pane::Tree(tree))) => tree.act(action),
-            (_, None) => {}
+            _ => {}
         }
     }
 }
@@ -95,6 +101,7 @@ impl Pane {
             Pane::Rows(grid) => grid.find(&pattern, forwards),
             Pane::Text(pager) => pager.find(&pattern, forwards),
             Pane::Tree(tree) => tree.find(&pattern, forwards),
+            Pane::Later(_) => false,
         }
     }
 
@@ -103,6 +110,7 @@ impl Pane {
             Pane::Rows(grid) => grid.draw(area, buffer, theme),
             Pane::Text(pager) => pager.draw(area, buffer, theme),
             Pane::Tree(tree) => tree.draw(area, buffer, theme),
+            Pane::Later(_) => {}
         }
     }
 }

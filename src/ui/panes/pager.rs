@@ -34,7 +34,10 @@ pub fn first_line(text: &str, width: usize) -> (String, usize) {
             line.truncate(length);
             return (line, taken);
         }
-        line.extend(escaped.as_deref().map_or(c.to_string(), Into::into).chars());
+        match &escaped {
+            Some(escape) => line.push_str(escape),
+            None => line.push(c),
+        }
         if c == ' ' {
             space = Some((line.len(), at + 1));
         }

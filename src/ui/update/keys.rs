@@ -16,9 +16,8 @@ pub(super) fn input(app: &mut App, input: Event) {
     let unarmed = app.approval().is_some_and(|approval| !approval.armed);
     match input {
         Event::Key(KeyEvent { code: KeyCode::Char('c'), modifiers: KeyModifiers::CONTROL, .. }) => {
-            if !app.cancel() {
-                app.effects.push(Effect::Quit);
-            }
+            let cancelled = app.cancel();
+            app.effects.extend((!cancelled).then_some(Effect::Quit));
         }
         Event::Key(KeyEvent { code: KeyCode::Char('z'), modifiers: KeyModifiers::CONTROL, .. }) => {
             app.effects.push(Effect::Suspend)

@@ -81,9 +81,9 @@ fn play(seed: u64) -> usize {
             }
             (9..11, _) => agents[side].cancel(calls[side]),
             (11..19, Some(review)) => {
-                if rig.journal.decide(&[(&review, approval(&review))], "reviewer", now()).is_ok() {
-                    approved.insert(review.request.ticket, review.request.call.arguments.clone());
-                }
+                let decided = rig.journal.decide(&[(&review, approval(&review))], "reviewer", now());
+                approved
+                    .extend(decided.is_ok().then(|| (review.request.ticket, review.request.call.arguments.clone())));
             }
             (19, Some(review)) => drop(rig.journal.decide(&[(&review, Decision::Deny("no".into()))], "other", now())),
             (20, _) => rig.age_approvals(),
