@@ -244,7 +244,7 @@ class Bench:
         return screen
 
     def keys(self) -> None:
-        with contextlib.closing(self.form(result_file(self.folder / "large.json", 105 * 10**6))) as screen:
+        with contextlib.closing(self.form(result_file(self.folder / "large.json", 108 * 10**6))) as screen:
             screen.press(b"\r", b"item0000001")
             screen.drain(0.5)
             times = []
