@@ -68,7 +68,7 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
             "*truncated truncated* truncation* partial ispartial partialresult* limited islimited *limitreached *limithit
              hitlimit limitexceeded exceeded*limit appliedlimits omitted *omitted omitted*s omittedcount remaining
              remaining*count remainingrows remainingitems remainingresults overflow clipped *capped ispreview
-             *islowerbound",
+             *islowerbound droppedrows droppedrecords rowsdropped",
         ),
         (Family::SourceTotal, "rowsinsheet rowsintable rowsinsource sourcetotal sourcerows sheetrows tablerows unfilteredcount recordstotal"),
         (
@@ -113,6 +113,8 @@ const DESCRIBERS: &str = "metadata meta pageinfo pagination paging page pager re
     next cursor cursors total summary stats completeness sampling headers";
 /// False is partial; true is too weak to prove anything.
 const CAVEATS: &str = "last jobcomplete querycomplete exhaustivenbhits numfoundexact totalexact totalisexact";
+/// Values of a status beside the rows which say that the rows are not all there.
+const UNFINISHED: &str = "partial truncated incomplete sampled running inprogress";
 /// A field's value is decoded only up to this size.
 const MOST_VALUE_BYTES: usize = 1 << 20;
 
@@ -249,7 +251,7 @@ fn by_value(name: &str, owner: &str, json: &str) -> Option<(Family, Value)> {
     let family = match name {
         "link" | "links" => return Some((Family::Cursor, next_link(json)?.into())),
         _ if text == "false" && among(name, CAVEATS) => Family::Whole,
-        "status" | "completeness" if among(&squash(&text), "partial truncated incomplete sampled") => Family::Hint,
+        "status" | "completeness" if among(&squash(&text), UNFINISHED) => Family::Hint,
         "samplerate" | "samplingrate" | "samplefraction" if text.starts_with("0.") => Family::Sampled,
         "enabled" | "applied" if owner == "sampling" && text == "true" => Family::Sampled,
         "failed" if owner == "shards" && text != "0" => Family::Flaw,

@@ -95,8 +95,10 @@ impl Request {
     fn take(&mut self, param: &Param, value: &Value) {
         let (name, text) = (&param.name, plain_value(value));
         match (param.role, count(value)) {
+            (Role::Order | Role::Plain, _) if picks_rows(name, &text) => self.filter(param, value),
             (Role::Limit(unit), Some(most)) => {
-                self.limit(most, unit, format!("argument {name}"), false);
+                // A flag for the next page says nothing of the rows before the last few.
+                self.limit(most, unit, format!("argument {name}"), name == "last");
                 if let Some(ceiling) = param.maximum().filter(|ceiling| *ceiling < most) {
                     self.limit(ceiling, unit, format!("the maximum of {name}"), false);
                 }
@@ -261,6 +263,17 @@ impl Request {
             let mut same_kind = other.iter().filter(|(theirs, _)| theirs == kind).peekable();
             same_kind.peek().is_some() && !same_kind.any(|resource| self.resources.contains(resource))
         })
+    }
+}
+
+/// Whether a name that usually only shapes a reply is, with this value, a column: `direction = inbound`.
+fn picks_rows(name: &str, value: &str) -> bool {
+    let words = words(value);
+    match name {
+        "direction" => !any_among(&words, "asc desc ascending descending forward backward forwards backwards"),
+        "action" | "operation" => !any_among(&words, "get list read search find fetch query select show describe"),
+        "reason" => !value.contains(' '),
+        _ => false,
     }
 }
 

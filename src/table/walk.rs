@@ -54,7 +54,7 @@ pub(super) fn value(body: &mut Body, json: &Text, path: &str, name: &str, origin
         _ => among(&key, DESCRIBING_KEYS),
     };
     if key == "warnings" {
-        let notes = json::array(json).unwrap_or_default().into_iter().take(KEYED_ROWS).filter_map(json::string);
+        let notes = json::array(json).unwrap_or_default().into_iter().take(KEYED_ROWS).filter_map(message);
         body.prose.extend(notes.map(|note| Prose { path: path.to_owned(), text: json.adopt(note) }));
     }
     if describes || !matches!(first, Some(b'{' | b'[')) {
@@ -69,6 +69,11 @@ pub(super) fn value(body: &mut Body, json: &Text, path: &str, name: &str, origin
     } else if let Some(items) = json::array(json) {
         list(body, json, items, path, &key, origin, depth);
     }
+}
+
+/// A warning's text, whether it is a string or an object around one.
+fn message(warning: &str) -> Option<std::borrow::Cow<'_, str>> {
+    json::string(json::object(warning).and_then(|members| json::member(&members, "message")).unwrap_or(warning))
 }
 
 fn string(body: &mut Body, inner: Text, path: &str, key: &str, origin: Origin, depth: usize) {
@@ -168,6 +173,12 @@ pub(super) fn list<'a>(
             value(body, &json.slice(item), &format!("{path}[{index}]"), "", origin, depth + 1);
         }
         return;
+    }
+    // Text at the end of a list of records may stand for the records that were left out.
+    if let [first, .., last] = items.as_slice()
+        && let Some(notice) = json::string(last).filter(|_| first.starts_with('{'))
+    {
+        body.prose.push(Prose { path: format!("{path}[{}]", items.len() - 1), text: json.adopt(notice) });
     }
     body.tables.push(Table::new(path, items.into_iter().map(|item| json.slice(item)).collect()));
 }
