@@ -71,10 +71,9 @@ pub fn count(value: &Value) -> Option<u64> {
     parse_count(&json::plain_value(value))
 }
 
-/// A count as servers print it: `1200`, `1,200` or `1200.0`. One that no source could reach is lowered to 2^53,
-/// so that adding to it cannot overflow.
+/// A count as servers print it: `1200`, `1,200` or `1200.0`.
 pub fn parse_count(text: &str) -> Option<u64> {
-    text.trim().trim_end_matches(".0").replace(',', "").parse().ok().map(|count: u64| count.min(1 << 53))
+    text.trim().trim_end_matches(".0").replace(',', "").parse().ok()
 }
 
 /// The whole number or the day that is `step` after `value`.

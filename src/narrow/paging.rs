@@ -165,10 +165,11 @@ pub fn extent(read: &Read) -> Option<(u64, u64)> {
         Position::Start => 0,
         Position::Offset(skipped) => skipped,
         _ => return None,
-    } + read.request.span.map_or(0, |span| span.first - 1);
+    }
+    .checked_add(read.request.span.map_or(0, |span| span.first - 1))?;
     // A sheet's answer starts at its first used row, which may be further down.
     let echoed = read.body.fields.iter().find(|field| field.name == "range" && !table.is_empty());
     let echoed = echoed.and_then(|field| a1::Range::parse(&json::plain(&field.value))?.first_row);
     let first = asked.max(echoed.map_or(0, |row| row - 1));
-    Some((first, first + table.len() as u64))
+    Some((first, first.checked_add(table.len() as u64)?))
 }

@@ -10,7 +10,7 @@ use sightline::narrow::{Completion, Plan};
 use sightline::request::Call;
 use sightline::sheets::{Book, Fault, Options};
 
-use super::{call_to, send};
+use super::{Fixture, call_to, send};
 
 const MOST_CALLS: usize = 500;
 
@@ -101,6 +101,14 @@ impl Tools for Listing {
         }
         Ok(reply.to_string())
     }
+}
+
+#[test]
+fn a_numeric_cursor_is_followed_exactly() {
+    let tool = r#"{"name":"list_items","inputSchema":{"properties":{"cursor":{"type":"integer"}}}}"#;
+    let line = format!(r#"- | {tool} | {{}} | {{"items":ROWS(1..3),"next_cursor":7960607143101464577}}"#);
+    let step = Plan::new(&Fixture::parse(String::new(), &line).read()).unwrap().step().unwrap();
+    assert_eq!(step.call.arguments.to_string(), r#"{"cursor":7960607143101464577}"#);
 }
 
 fn one_of<T: Clone + std::fmt::Debug + 'static>(values: &[T]) -> impl Strategy<Value = T> + use<T> {
