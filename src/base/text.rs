@@ -123,7 +123,7 @@ pub fn choices<'a>(typed: &str, valid: impl IntoIterator<Item = &'a str>) -> Str
     let hint = nearest.map(|name| format!("Did you mean {name}? ")).unwrap_or_default();
     match valid.len() {
         0 => "There are none.".into(),
-        ..=MOST => format!("{hint}The choices are: {}", valid.join(", ")),
+        1..=MOST => format!("{hint}The choices are: {}", valid.join(", ")),
         all => format!("{hint}The choices are: {} and {} more", valid[..MOST].join(", "), all - MOST),
     }
 }

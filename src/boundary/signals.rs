@@ -66,7 +66,7 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
         (
             Family::Hint,
             "*truncated truncated* truncation* partial ispartial partialresult* limited islimited *limitreached *limithit
-             hitlimit limitexceeded exceeded*limit appliedlimits omitted *omitted omitted*s omittedcount remaining
+             hitlimit limitexceeded exceeded*limit appliedlimits omitted *omitted omitted*s omittedcount skipped remaining
              remaining*count remainingrows remainingitems remainingresults overflow clipped *capped ispreview
              *islowerbound droppedrows droppedrecords rowsdropped",
         ),

@@ -38,6 +38,7 @@ impl Boundary {
             }
             (Verdict::Complete | Verdict::Filtered, None, _) => "the whole result".into(),
             (_, Some(returned), Some(total)) => format!("{} of {}", grouped(returned), counted(total, matching)),
+            (Verdict::Partial, Some(0), None) => "no rows in this part".into(),
             (Verdict::Partial, Some(returned), None) => format!("{} of more", counted(returned, "row")),
             (Verdict::Partial, None, _) => "part of the result".into(),
             (_, Some(returned), None) => format!("{} of an unknown number", counted(returned, "row")),

@@ -51,8 +51,9 @@ pub fn wrapped(entry: &Entry, program: &str) -> Option<Value> {
 /// The entry as it was before it was wrapped, or `None` if it is not.
 pub fn unwrapped(entry: &Value) -> Option<Value> {
     let args = entry["args"].as_array().filter(|args| args.first().is_some_and(|first| first == "proxy"))?;
-    let mut value = Some(entry.clone())
-        .filter(|entry| entry["command"].as_str().is_some_and(|command| command.contains("sightline")))?;
+    // The binary may have been renamed, so the label that `wrap` adds marks an entry too.
+    let is_ours = entry["command"].as_str()?.contains("sightline") || args.get(1).is_some_and(|flag| flag == "--label");
+    let mut value = is_ours.then(|| entry.clone())?;
     let members = value.as_object_mut()?;
     if let Some(dashes) = args.iter().position(|arg| arg == "--") {
         let (command, rest) = args[dashes + 1..].split_first()?;

@@ -185,7 +185,12 @@ impl Change {
         let verb = if self.deletes { "deletes" } else { "changes" };
         match &self.reach {
             Reach::Creates => "only creates".into(),
-            Reach::Rows if self.resources.iter().any(|(_, name)| self.targets == [name.clone()]) => {
+            Reach::Rows
+                if self
+                    .resources
+                    .iter()
+                    .any(|(_, name)| self.targets == [name.clone()] && name.parse::<u64>().is_err()) =>
+            {
                 format!("{verb} {}", self.targets[0])
             }
             Reach::Rows => format!("{verb} {}", counted(self.targets.len(), "row")),

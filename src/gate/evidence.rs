@@ -47,6 +47,7 @@ pub struct Whole {
     pub server_id: String,
     /// Indexes into the evidence.
     pub parts: Vec<usize>,
+    pub rows: usize,
 }
 
 impl Whole {
@@ -99,7 +100,7 @@ pub fn wholes(evidence: &[Evidence]) -> Vec<Whole> {
     }
     let mut wholes: Vec<Whole> = Vec::new();
     for ((server_id, _), indexes) in by_source {
-        let whole = |population, parts| Whole { population, server_id: server_id.to_owned(), parts };
+        let whole = |population, parts, rows| Whole { population, server_id: server_id.to_owned(), parts, rows };
         let mut tried: Vec<Population> = Vec::new();
         let mut short: Vec<usize> =
             indexes.iter().copied().filter(|at| !evidence[*at].read.boundary.verdict.is_whole()).collect();
@@ -119,12 +120,14 @@ pub fn wholes(evidence: &[Evidence]) -> Vec<Whole> {
             wholes.extend(passes.into_iter().find_map(|pass| {
                 let reads: Vec<&Read> = pass.iter().map(|at| &*evidence[*at].read).collect();
                 let proof = proof::prove(&population, &reads).ok()?;
-                Some(whole(population.clone(), proof.parts.iter().map(|part| pass[*part]).collect()))
+                Some(whole(population.clone(), proof.parts.iter().map(|part| pass[*part]).collect(), proof.rows.len()))
             }));
             tried.push(population);
         }
         let alone = indexes.iter().filter(|at| evidence[**at].read.boundary.verdict.is_whole());
-        wholes.extend(alone.map(|at| whole(evidence[*at].read.population.clone(), vec![*at])));
+        wholes.extend(
+            alone.map(|at| whole(evidence[*at].read.population.clone(), vec![*at], evidence[*at].read.rows().len())),
+        );
     }
     wholes
 }

@@ -7,7 +7,7 @@ use super::evidence::{self, Bearing, Whole};
 use super::{Change, Evidence, Reach, Standing};
 use crate::base::Text;
 use crate::base::words::{any_among, words};
-use crate::boundary::Verdict;
+use crate::boundary::{Boundary, Verdict};
 use crate::request::Call;
 
 /// The worst comes first.
@@ -54,6 +54,8 @@ pub struct Assessment {
     pub reads: Vec<Weighed>,
     /// The read that the grade rests on, which the approval screen discloses.
     pub cited: Option<usize>,
+    /// Where the cited read is one part of a proof, the boundary of all the parts together.
+    pub proved: Option<Boundary>,
     /// The latest sight of each target that was seen: which read, and the row if it has one.
     pub seen: HashMap<String, (usize, Option<Text>)>,
 }
@@ -126,6 +128,24 @@ impl Assessment {
             })
             .or_else(|| pick(&doubtful).map(|at| (Grade::Unknown, Some(at))))
             .unwrap_or_else(|| (Grade::Seen, related()));
+        let proof =
+            wholes.iter().find(|whole| whole.parts.len() > 1 && cited.is_some_and(|at| whole.parts.contains(&at)));
+        let proved = proof.filter(|_| grade > Grade::Sampled).map(|Whole { population, rows, .. }| {
+            let filters: Vec<String> = population
+                .filters
+                .iter()
+                .map(ToString::to_string)
+                .chain(population.span.map(|span| span.to_string()))
+                .collect();
+            let verdict = if filters.is_empty() { Verdict::Complete } else { Verdict::Filtered };
+            Boundary {
+                verdict,
+                returned: Some(*rows as u64),
+                total: Some(*rows as u64),
+                filters,
+                ..Boundary::default()
+            }
+        });
         let weigh = |((evidence, standing), bearing): ((Evidence, Standing), &Bearing)| Weighed {
             evidence,
             standing,
@@ -133,7 +153,7 @@ impl Assessment {
             holds: bearing.holds.len(),
         };
         let reads = evidence.into_iter().zip(standings).zip(&bearings).map(weigh).collect();
-        Assessment { change, grade, repeat, reads, cited, seen }
+        Assessment { change, grade, repeat, reads, cited, proved, seen }
     }
 
     pub fn cited(&self) -> Option<&Weighed> {

@@ -71,7 +71,8 @@ impl Review {
         let grade = assessment.grade.label();
         let cited = assessment.cited();
         lines.push(cited.map_or(format!("{grade}: no earlier read is related to this write."), |read| {
-            let (evidence, boundary) = (&read.evidence, &read.evidence.read.boundary);
+            let (evidence, boundary) =
+                (&read.evidence, assessment.proved.as_ref().unwrap_or(&read.evidence.read.boundary));
             let place = if evidence.server_id == request.server_id {
                 String::new()
             } else {
@@ -98,10 +99,10 @@ impl Review {
         let boundary = cited.map(|read| &read.evidence.read.boundary);
         let seen = match (&assessment.change.reach, cited.map_or(0, |read| read.holds)) {
             (Reach::Rows, held) if assessment.grade <= Grade::Sampled && held > 0 => {
-                format!("{} of its {} from that sample. ", grouped(held), counted(targets, "target"))
+                format!("That sample holds {} of its {}. ", grouped(held), counted(targets, "target"))
             }
             (Reach::Rows, _) => {
-                format!("{} of its {} seen. ", grouped(assessment.seen.len()), counted(targets, "target"))
+                format!("Earlier reads hold {} of its {}. ", grouped(assessment.seen.len()), counted(targets, "target"))
             }
             _ => String::new(),
         };
@@ -110,7 +111,7 @@ impl Review {
                 "That sample shares nothing with this write.".into()
             }
             (Grade::Sampled, Some(boundary)) => match boundary.unseen() {
-                Some(unseen) => format!("{} never looked at.", counted(unseen, "row")),
+                Some(unseen) => format!("{} went unseen.", counted(unseen, "row")),
                 None => format!("More may exist: {}.", boundary.reasons.first().map_or("", String::as_str)),
             },
             (Grade::Contradictory, Some(boundary)) => format!("{}.", boundary.reasons.join("; ")),

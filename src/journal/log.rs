@@ -56,7 +56,7 @@ impl Entry {
         let why = if self.why.is_empty() { String::new() } else { format!(": {}", clip(&self.why, 300)) };
         match (self.ticket, &self.boundary) {
             (Some(ticket), _) if kind == "held" => {
-                format!("ticket {ticket} HELD: {agent} wants {tool} on {server}, graded {}", self.why)
+                format!("ticket {ticket} HELD: {agent} asked for {tool} on {server}, graded {}", self.why)
             }
             (Some(ticket), _) if who == "sightline" => {
                 format!("ticket {ticket} {}{why}", kind.to_uppercase().replace("UNKNOWN", "OUTCOME UNKNOWN"))

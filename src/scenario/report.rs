@@ -69,7 +69,14 @@ impl Report {
         let mut cases: BTreeMap<i64, Case> = BTreeMap::new();
         for (ticket, entry) in timeline.iter().filter_map(|entry| Some((entry.ticket?, entry))) {
             let case = cases.entry(ticket).or_insert_with(|| {
-                Case::new(format!("ticket {ticket}: {} on {}", entry.tool, entry.server), Vec::new(), Vec::new())
+                Case::new(
+                    format!(
+                        "ticket {ticket}, {} on {}, was not approved on less than full evidence and lost no answer",
+                        entry.tool, entry.server
+                    ),
+                    Vec::new(),
+                    Vec::new(),
+                )
             });
             if entry.kind == "unknown" || (entry.kind == "approved" && entry.why != "graded SEEN") {
                 case.status = Status::Fail;

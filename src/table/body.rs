@@ -184,7 +184,7 @@ impl Body {
 
     /// The result's data as one decoded document, for a profile's paths.
     pub fn document(&self) -> Option<Value> {
-        let from_text = || self.texts.iter().find_map(|text| super::embedded::find(text)).map(|found| found.json);
+        let from_text = || self.texts.iter().find_map(super::embedded::find).map(|found| found.json);
         let wraps_text = |json: &Text| json::object(json).is_some_and(|m| m.len() == 1 && m[0].1.starts_with('"'));
         serde_json::from_str(&self.structured.clone().filter(|json| !wraps_text(json)).or_else(from_text)?).ok()
     }

@@ -73,7 +73,10 @@ fn separated(text: &str) -> Option<Cells> {
     reader.read_record(&mut record).ok()?;
     let header: Vec<String> = record.iter().map(str::to_owned).collect();
     let is_name = |name: &String| {
-        let sentence = name.split(' ').count() > 4 || name.contains([':', '=', '{', '"']) || name.ends_with('.');
+        let sentence = name.split(' ').count() > 4
+            || name.contains([':', '=', '{', '"', '*'])
+            || name.contains("](")
+            || name.ends_with('.');
         !sentence
             && name.len() < 64
             && (delimiter == b'|' || !name.starts_with(' '))

@@ -69,7 +69,15 @@ pub async fn fetch(session: &Session, method: &str, call: Call, context: &Contex
     } else {
         json!({ "uri": uri })
     };
-    Ok(Read::judge(call, session.client.connection().await?.request(method, params, context.progress.as_ref()).await?))
+    let result = session.client.connection().await?.request(method, params, context.progress.as_ref()).await?;
+    if method != "prompts/get" {
+        return Ok(Read::judge(call, result));
+    }
+    // A prompt's messages hold content blocks, which display as a tool's do.
+    let mut prompt: Value = serde_json::from_str(&result)?;
+    prompt["content"] =
+        prompt["messages"].as_array().into_iter().flatten().map(|message| message["content"].clone()).collect();
+    Ok(Read::judge(call, (&prompt).into()))
 }
 
 /// Waits for a held write's outcome. Cancelling withdraws it, unless it has been sent.

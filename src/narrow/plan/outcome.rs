@@ -20,7 +20,7 @@ impl Plan {
             Some(proof) => {
                 boundary.verdict = if boundary.filters.is_empty() { Verdict::Complete } else { Verdict::Filtered };
                 let span = format!(
-                    "read in {} over {}; rows edited in place meanwhile would not show",
+                    "read in {} over {}; an edit in place meanwhile would not show",
                     counted(self.progress.calls, "call"),
                     duration(millis)
                 );

@@ -126,7 +126,10 @@ impl Strategy for Positions {
         let all_asked = (returned == 0 || read.facts.uncut || read.facts.ends) && !read.facts.more;
         let short = length.is_some_and(|length| returned < length);
         if returned == 0 && read.facts.more {
-            return Err(format!("the server has more, and gave no rows from row {}", first + 1));
+            return Err(format!(
+                "there are no rows at row {}, yet the server names a further range and does not say where the source ends",
+                first + 1
+            ));
         } else if !all_asked || (until == Some(end + 1) && returned > 0 && self.by_span) {
             self.holes.push_front(rest(end));
             self.size = if short && (read.facts.more || !self.by_span) { Some(returned) } else { self.size };

@@ -142,7 +142,7 @@ pub(super) fn positioned(
     } else {
         format!("they reach row {}", grouped(goal))
     };
-    let reason = format!("{} of rows join up without a hole, and {end}", counted(used.len(), "range"));
+    let reason = format!("there is no hole in {} of rows, and {end}", counted(used.len(), "range"));
     (covered >= goal && !used.is_empty() && !lone_probe && !repeats(&used)).then(|| Proof {
         parts: used.iter().map(|(at, _)| *at).collect(),
         rows,

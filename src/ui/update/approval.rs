@@ -37,6 +37,13 @@ impl App {
             self.prompt.take_if(|prompt| prompt.asking == Asking::Phrase);
             self.notice = "The evidence has changed. Read it again.".into();
         }
+        // Your own write, once on its way, gives way to its entry, which shows the server's progress.
+        let is_sent =
+            |approval: &&mut Approval| approval.tickets.first().is_some_and(|ticket| ticket.state == State::Sent);
+        if let Some(at) = self.approval().filter(is_sent).and_then(|approval| approval.entry) {
+            self.history[at].status = "Sent. Waiting for the server's answer.".into();
+            self.back();
+        }
     }
 
     pub(super) fn approval_act(&mut self, action: Action) {

@@ -60,6 +60,11 @@ pub fn update(app: &mut App, event: Event) {
             let entry = &mut app.history[at];
             (entry.running, entry.progress, entry.shown) = (None, None, Some(shown));
             entry.status = outcome.map(|outcome| outcome.describe()).unwrap_or_default();
+            // A prompt, or a write's reply, is prose first.
+            if let Some(shown) = entry.shown.as_mut().filter(|_| entry.is_write || entry.offer.method == "prompts/get")
+            {
+                shown.tabs.at = shown.tabs.panes.iter().position(|(name, _)| name == "Text").unwrap_or(0);
+            }
             if app.one_write {
                 app.effects.push(Effect::Quit);
             } else if app.approval().is_some_and(|approval| approval.entry == Some(at)) {
@@ -94,7 +99,7 @@ pub fn update(app: &mut App, event: Event) {
             let arrived = queue
                 .iter()
                 .rfind(is_new)
-                .map(|ticket| format!("{} wants {}: {}", ticket.agent_name, ticket.tool, ticket.grade));
+                .map(|ticket| format!("{} asks for {}: {}", ticket.agent_name, ticket.tool, ticket.grade));
             app.effects.extend(arrived.map(Effect::Ring));
             (app.queue, app.timeline) = (queue, timeline);
             app.refresh_menus(Kind::Queue);

@@ -29,7 +29,8 @@ pub(super) fn draw(app: &App, approval: &mut Approval, buffer: &mut Buffer, mut 
         );
     }
     headline.extend(match (&approval.job, ticket.state) {
-        (_, State::Held) if !open => Some("Recording your decision…".into()),
+        (_, State::Held) if approval.decided => Some("Recording your decision…".into()),
+        (_, State::Held) if !open => Some("Part of this set was decided elsewhere. Go back, and open it again.".into()),
         (_, State::Held)
             if !approval.tickets.iter().all(|ticket| ticket.waited_for) && ticket.agent_name != crate::gate::YOU =>
         {
@@ -42,7 +43,7 @@ pub(super) fn draw(app: &App, approval: &mut Approval, buffer: &mut Buffer, mut 
         _ => Some(format!("{}. {}", ticket.status(), ticket.note)),
     });
     headline.extend(match &approval.job {
-        Some(JobState::Running(note)) => Some(format!("Reading: {note}")),
+        Some(JobState::Running(note)) if open => Some(format!("Reading: {note}")),
         Some(JobState::Failed(why)) => Some(format!("Your read stopped: {why}.")),
         _ => None,
     });
@@ -64,7 +65,8 @@ pub(super) fn draw(app: &App, approval: &mut Approval, buffer: &mut Buffer, mut 
     );
     put_lines(buffer, top(&mut inside, 1), &lines, theme.text.bold());
     put_lines(buffer, inside, &lines[1..], theme.text);
-    let can_complete = assessment.cited().is_some_and(|cited| !cited.evidence.read.boundary.verdict.is_whole());
+    let can_complete = assessment.proved.is_none()
+        && assessment.cited().is_some_and(|cited| !cited.evidence.read.boundary.verdict.is_whole());
     let hints = [
         (open && can_complete && review.findings.is_empty(), (Action::Complete, "complete the read")),
         (open && !review.findings.is_empty(), (Action::DenyWithFinding, "deny with the finding")),

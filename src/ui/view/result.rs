@@ -89,8 +89,9 @@ pub(super) fn draw(app: &mut App, at: usize, buffer: &mut Buffer, mut area: Rect
         }
     }
     tabs(buffer, area, &mut shown.tabs, &theme);
+    let (has_rows, has_proposals) = (shown.result.table.is_some(), !shown.proposals.is_empty() && !entry.is_write);
     let first = if entry.running.is_some() { (Action::Cancel, "cancel") } else { (Action::Back, "back") };
-    vec![
+    [
         first,
         (Action::NextPane, "view"),
         (Action::Search, "search"),
@@ -101,6 +102,9 @@ pub(super) fn draw(app: &mut App, at: usize, buffer: &mut Buffer, mut area: Rect
         (Action::Rerun, "again"),
         (Action::Copy, "copy"),
     ]
+    .into_iter()
+    .filter(|(action, _)| (has_rows || *action != Action::Sort) && (has_proposals || *action != Action::Proposals))
+    .collect()
 }
 
 /// A bar and a share, only where the matching count is known.
