@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use bigdecimal::BigDecimal;
+use bigdecimal::{BigDecimal, ToPrimitive};
 use serde_json::Value;
 
 use super::json;
@@ -71,20 +71,29 @@ pub fn count(value: &Value) -> Option<u64> {
     parse_count(&json::plain_value(value))
 }
 
-/// A count as servers print it: `1200`, `1,200` or `1200.0`.
+/// A count as servers print it: `1200`, `1,200`, `1200.0` or `1.2e3`.
 pub fn parse_count(text: &str) -> Option<u64> {
-    text.trim().trim_end_matches(".0").replace(',', "").parse().ok()
+    let text = text.trim().replace(',', "");
+    text.parse().ok().or_else(|| match Scalar::parse(&text) {
+        Scalar::Number(number) if number.is_integer() => number.to_u64(),
+        _ => None,
+    })
+}
+
+/// A row number or an offset. A larger number is no place in any source, and would leave no room to count on from it.
+pub fn position(value: &Value) -> Option<u64> {
+    count(value).filter(|at| *at < 1 << 62)
 }
 
 /// The whole number or the day that is `step` after `value`.
-pub fn shifted(value: &Value, step: i8) -> Option<Value> {
+pub fn shifted(value: &Value, step: i64) -> Option<Value> {
     let text = json::plain_value(value);
     match (text.parse::<i128>(), value) {
         (Ok(whole), Value::String(_)) => Some(whole.checked_add(step.into())?.to_string().into()),
         (Ok(whole), _) => serde_json::Number::from_i128(whole.checked_add(step.into())?).map(Value::Number),
         _ if text.len() == 10 => {
             let day = text.parse::<jiff::civil::Date>().ok()?;
-            Some(day.checked_add(jiff::Span::new().days(step)).ok()?.to_string().into())
+            Some(day.checked_add(jiff::Span::new().try_days(step).ok()?).ok()?.to_string().into())
         }
         _ => None,
     }

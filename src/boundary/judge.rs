@@ -5,7 +5,7 @@ use crate::base::json::plain_value;
 use crate::base::text::{counted, grouped};
 use crate::base::words::squash;
 use crate::request::{Limit, Position, Request, Unit};
-use crate::table::Body;
+use crate::table::{Body, Table};
 
 /// A total that equals one of these, with no larger limit asked for, may be only the length of a default page.
 const USUAL_PAGE_SIZES: [u64; 13] = [10, 20, 25, 30, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10_000];
@@ -225,6 +225,12 @@ impl<'a> Case<'a> {
             }
             return;
         };
+        if let Some(total) = self.all(Family::Total).chain(self.all(Family::SourceTotal)).find(|total| total.is_vague())
+        {
+            self.notes.push(format!("{}, which cannot be read as a count", total.told()));
+            self.whole.clear();
+            return;
+        }
         let admits_more = self.facts.more;
         if let Some((stated, signal)) = self.number(Family::Returned).filter(|(stated, _)| *stated != returned) {
             let reason = format!("{}, but the result has {}", signal.told(), counted(returned, "row"));
@@ -272,6 +278,8 @@ impl<'a> Case<'a> {
             self.facts.flaw = Some("the result is marked as sampled although its counts match".into());
         } else if floor {
             self.more(Cut::Truncated, format!("{} is only a floor", signal.path));
+        } else if let Some(id) = self.body.table().and_then(Table::repeated).filter(|_| self.request.select.is_none()) {
+            self.conflicts.push(format!("{against}, but the row {id} is there twice"));
         } else if self.proves(total, signal) && !reached {
             self.whole.push(against);
         }

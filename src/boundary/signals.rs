@@ -139,6 +139,14 @@ impl Signal {
         count(&self.value)
     }
 
+    /// Whether it speaks of some number of rows without being a count: `"about 70"`, `"1.2k"`, `1e30`.
+    pub(super) fn is_vague(&self) -> bool {
+        let text = plain_value(&self.value);
+        let is_amount =
+            text.starts_with('-') || (self.value.is_number() && !text.contains(['e', 'E']) && text.contains('.'));
+        self.count().is_none() && !is_amount && text.contains(|c| ('1'..='9').contains(&c))
+    }
+
     /// The value as a flag: anything but false, zero and nothing is set. Null is neither.
     pub fn flag(&self) -> Option<bool> {
         let unset = among(&plain_value(&self.value).to_lowercase(), "false no 0 [] {} none null");

@@ -73,7 +73,7 @@ impl Finding {
     }
 
     pub fn of_preview(completion: &Completion) -> Finding {
-        let rows: Vec<&Text> = completion.table.iter().flat_map(|table| &table.rows).collect();
+        let rows: Vec<&Text> = completion.table.iter().flat_map(|table| table.rows.iter()).collect();
         let bound = if completion.boundary.verdict.is_whole() { "" } else { "at least " };
         let count = completion.boundary.total.unwrap_or(rows.len() as u64);
         Finding::of(format!("The write would reach {bound}{}.", counted(count, "row")), completion, &rows)

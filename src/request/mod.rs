@@ -17,7 +17,7 @@ pub use params::{Param, Role, Unit};
 pub use tool::{Call, Tool, place};
 
 use crate::base::json::{canonical, plain_value};
-use crate::base::scalar::{count, is_date};
+use crate::base::scalar::{count, is_date, position};
 use crate::base::words::{among, any_among, squash, words};
 
 #[derive(Clone, Debug, Default)]
@@ -94,7 +94,8 @@ impl Request {
 
     fn take(&mut self, param: &Param, value: &Value) {
         let (name, text) = (&param.name, plain_value(value));
-        match (param.role, count(value)) {
+        let number = if matches!(param.role, Role::Limit(_)) { count(value) } else { position(value) };
+        match (param.role, number) {
             (Role::Order | Role::Plain, _) if picks_rows(name, &text) => self.filter(param, value),
             (Role::Limit(unit), Some(most)) => {
                 // A flag for the next page says nothing of the rows before the last few.
@@ -201,7 +202,7 @@ impl Request {
             match (name.as_str(), count(body)) {
                 ("$match", _) => self.filters.extend(Condition::of_json("$match", body)),
                 ("$limit", Some(most)) => self.limit(most, Unit::Rows, "the pipeline's $limit".into(), true),
-                ("$skip", Some(skipped)) => self.skip(Position::Offset(skipped)),
+                ("$skip", _) => self.skip(position(body).map_or(Position::Cursor(body.to_string()), Position::Offset)),
                 ("$sort", _) => self.order += &body.to_string(),
                 ("$project", _) => self.columns.extend(column_names(body)),
                 _ if ["\"$limit\"", "\"$sample\"", "\"limit\""].iter().any(|cut| body.to_string().contains(cut)) => {

@@ -27,8 +27,8 @@ const HOLDERS: &str = "fields _source node cells values cellValues";
 pub struct Table {
     /// Where in the result the rows were found.
     pub path: String,
-    /// Each row as JSON.
-    pub rows: Vec<Text>,
+    /// Each row as JSON. Shared, so that a copy of a table costs nothing.
+    pub rows: Arc<Vec<Text>>,
     /// The names of cells that rows give by position or by id, as (id, name).
     pub header: Arc<Vec<(String, String)>>,
     /// Split out of running text, so its count is a guess that proves nothing.
@@ -40,7 +40,7 @@ pub struct Table {
 
 impl Table {
     pub fn new(path: &str, rows: Vec<Text>) -> Table {
-        Table { path: path.to_owned(), rows, ..Table::default() }
+        Table { path: path.to_owned(), rows: rows.into(), ..Table::default() }
     }
 
     /// A table of text cells under `header`.
@@ -53,7 +53,7 @@ impl Table {
     /// Other rows of the same shape.
     pub fn with_rows(&self, rows: Vec<Text>) -> Table {
         let (path, header, named_key) = (self.path.clone(), Arc::clone(&self.header), self.named_key.clone());
-        Table { path, rows, header, loose: self.loose, named_key, columns: OnceLock::new() }
+        Table { path, rows: rows.into(), header, loose: self.loose, named_key, columns: OnceLock::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -169,6 +169,12 @@ impl Table {
     pub fn key(&self) -> Option<&str> {
         let named = || self.columns().iter().map(String::as_str).find(|name| is_id(name) && self.is_unique(name));
         self.own_key().or_else(named)
+    }
+
+    /// The identifier of a row that is there twice, byte for byte.
+    pub fn repeated(&self) -> Option<&str> {
+        let (key, mut seen) = (self.own_key()?, HashSet::with_capacity(self.len()));
+        self.cell(self.rows.iter().find(|row| !seen.insert(&***row))?, key)
     }
 
     /// Whether every row has its own value in `column`.

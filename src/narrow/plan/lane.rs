@@ -49,7 +49,9 @@ impl Lane {
         let rest: f64 = self.points.iter().take(20 * cap as usize).map(|point| point.weight).sum();
         let coarse =
             self.points.front().map(|point| point.weight).filter(|weight| *weight > COARSE && rest > 3.0 * cap);
-        let (room, margin) = coarse.map_or((cap, MARGIN), |weight| ((PROBE_SPAN * cap).max(8.0 * weight), 0.0));
+        // A closer sample spans several known values, and never all that one reply showed, or it would be that reply again.
+        let spanned = (cap / 2.0).min(8.0);
+        let (room, margin) = coarse.map_or((cap, MARGIN), |weight| ((PROBE_SPAN * cap).max(spanned * weight), 0.0));
         let (mut mean, mut variance) = (0.0, 0.0);
         let fitting = self.points.iter().take_while(|point| {
             mean += point.weight;

@@ -6,6 +6,7 @@ mod pages;
 mod partition;
 mod positions;
 mod sql;
+mod stride;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -103,7 +104,7 @@ impl Plan {
         let size = self.strategy.page_size().or(self.first.boundary.returned).filter(|size| *size > 0);
         match self.first.boundary.total.zip(size) {
             Some((total, size)) => {
-                format!("about {}, {}", counted(total.div_ceil(size) + 1, "call"), self.strategy.manner())
+                format!("about {}, {}", counted(total.div_ceil(size).saturating_add(1), "call"), self.strategy.manner())
             }
             None => self.strategy.manner(),
         }

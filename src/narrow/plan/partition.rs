@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::lane::{self, Lane, PROBE_SPAN, Point};
+use super::stride::{Next, Stride};
 use super::{Strategy, failure};
 use crate::base::Scalar;
 use crate::base::json::{self, canonical};
@@ -31,6 +32,7 @@ enum Task {
     /// The rows above the lane's last value. The lane gathers what is seen on the way; the count is of those not yet passed.
     Walk(Lane, Option<u64>, usize),
     Sweep(Lane),
+    Stride(Stride),
 }
 
 pub(super) struct Partition {
@@ -152,7 +154,9 @@ impl Partition {
             ordered.iter().find_map(|column| lane(column, true)).or_else(by_text).or_else(one_way)
         {
             let column = lane.column.clone();
-            self.ready.push_back(Task::Walk(lane, read.boundary.total, 0));
+            let uncounted = self.tells && read.boundary.total.is_none() && self.can(&column, Op::Le, &lane.last);
+            let stride = Stride::new(&lane).filter(|_| uncounted);
+            self.ready.push_back(stride.map_or(Task::Walk(lane, read.boundary.total, 0), Task::Stride));
             column
         } else if let Some((column, values)) = by_value {
             self.ready.extend(
@@ -273,6 +277,7 @@ impl Strategy for Partition {
                     [lane.fixed.clone(), vec![Condition::new(&lane.column, Op::Gt, lane.last.clone())]].concat()
                 }
                 Task::Sweep(lane) => lane.range(Op::Le, &lane.cut(self.cap as f64)),
+                Task::Stride(stride) => stride.wanted(),
             };
             let said: Option<Vec<Condition>> = wanted.iter().map(|condition| self.dialect.express(condition)).collect();
             // A task that cannot be said, or that was asked before, is dropped. The proof then names the gap.
@@ -319,6 +324,15 @@ impl Strategy for Partition {
                 self.ready.extend(lane.past(cut.value.clone()).map(Task::Sweep))
             }
             (Task::Sweep(lane), Some(cut)) => self.swept(lane, cut.value.clone(), read)?,
+            (Task::Stride(stride), _) => match stride.take(read, whole, self.cap) {
+                Next::Stride(stride) => self.ready.push_back(Task::Stride(stride)),
+                Next::Scattered(lane) => {
+                    let above = Lane { after: Some(lane.last.clone()), points: VecDeque::new(), ..lane.clone() };
+                    self.ready.push_back(Task::Walk(above, None, 0));
+                    self.swept(lane.clone(), lane.last, read)?;
+                }
+                Next::Done => {}
+            },
             (Task::Region(conditions), _) if !settled => self.split(conditions, read)?,
             _ => {}
         }

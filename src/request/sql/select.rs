@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 
 use serde_json::Value;
-use sqlparser::ast::{self, Expr, LimitClause, ObjectName, Query, SelectItem, SetExpr, Statement, TableFactor, Visit};
+use sqlparser::ast::{
+    self, Expr, LimitClause, ObjectName, Query, SelectItem, SetExpr, SetOperator, Statement, TableFactor, Visit,
+};
 use sqlparser::keywords::ALL_KEYWORDS;
 
 use super::{column, conditions, literal, parse, table_name};
-use crate::base::scalar::count;
+use crate::base::scalar;
 use crate::request::Condition;
 
 /// The alias under which a query is wrapped, so that the wrapper reads as the same source.
@@ -201,7 +203,7 @@ fn plain_column(item: &SelectItem) -> Option<Option<&str>> {
 fn take_position(query: &mut Query) -> Select {
     let mut position = Select::default();
     let mut number = |expr: Option<Expr>, exact: bool| {
-        let number = literal(expr.as_ref()?).as_ref().and_then(count).filter(|_| exact);
+        let number = literal(expr.as_ref()?).as_ref().and_then(scalar::position).filter(|_| exact);
         if number.is_none() {
             position.samples.push("the query is cut at a number of rows that it does not state".into());
         }
@@ -244,6 +246,13 @@ impl ast::Visitor for Select {
         if query.limit_clause.is_some() || query.fetch.is_some() || !query.pipe_operators.is_empty() {
             self.samples.push("an inner query has a LIMIT".into());
         }
+        let mut bodies = vec![&*query.body];
+        while let Some(body) = bodies.pop() {
+            if let SetExpr::SetOperation { op, left, right, .. } = body {
+                self.filters.extend((*op != SetOperator::Union).then(|| Condition::other(format!("{op} {right}"))));
+                bodies.extend([&**left, &**right]);
+            }
+        }
         ControlFlow::Continue(())
     }
 
@@ -253,6 +262,8 @@ impl ast::Visitor for Select {
         }
         let predicates = [&select.prewhere, &select.selection, &select.having, &select.qualify];
         self.filters.extend(predicates.into_iter().flatten().flat_map(conditions));
+        let picks = select.distinct.iter().filter(|distinct| matches!(distinct, ast::Distinct::On(_)));
+        self.filters.extend(picks.map(|distinct| Condition::other(distinct.to_string())));
         let joins = select.from.iter().flat_map(|table| &table.joins);
         self.filters.extend(joins.map(|join| Condition::other(join.to_string().trim().to_owned())));
         ControlFlow::Continue(())

@@ -78,7 +78,7 @@ pub fn update(app: &mut App, event: Event) {
             if let Some((_, Pane::Rows(grid))) =
                 app.history[at].shown.as_mut().and_then(|shown| shown.tabs.panes.first_mut())
             {
-                grid.table.rows.extend(rows);
+                Arc::make_mut(&mut grid.table.rows).extend(rows);
                 grid.ending = "more rows are arriving".into();
             }
         }

@@ -111,6 +111,42 @@ fn a_numeric_cursor_is_followed_exactly() {
     assert_eq!(step.call.arguments.to_string(), r#"{"cursor":7960607143101464577}"#);
 }
 
+/// The reference server with only the four fields that say nothing of how many rows match.
+struct Uncounted(std::sync::Arc<Book>);
+
+impl Tools for Uncounted {
+    fn name(&self) -> &str {
+        "uncounted"
+    }
+
+    fn definitions(&self) -> Vec<Value> {
+        self.0.definitions()
+    }
+
+    fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
+        self.0.call(name, arguments).map(|reply| reply.replace("rows_in_filter", "unrelated_note"))
+    }
+}
+
+#[test]
+fn a_scattered_sample_of_very_few_rows_is_completed() {
+    for budget in [400, 600, 900, 1200] {
+        let book = Book::generated(Options { rows: 122, budget, scatter: true, ..Options::default() });
+        let found = complete(&*book, &call_to(&*book, "get_sheet_summary", json!({"sheet_id": 2})));
+        assert_eq!(found.boundary.summary(), "COMPLETE: all 122 rows (filters: none)", "{budget}");
+    }
+}
+
+#[test]
+fn a_filtered_prefix_with_no_count_is_not_read_twice() {
+    let server = Uncounted(Book::generated(Options { rows: 20_000, ..Options::default() }));
+    let filters = json!([{"columnName": "Status", "operator": "EQUAL", "columnValue": "Open"}]);
+    let found = complete(&server, &call_to(&server, "get_sheet_summary", json!({"sheet_id": 2, "filters": filters})));
+    let floor = rows_of(&found).len().div_ceil(found.first.rows().len());
+    assert!(found.boundary.verdict.is_whole() && floor > 15, "{:?}", found.boundary);
+    assert!(found.calls <= floor * 115 / 100 + 5, "{} calls for a floor of {floor}", found.calls);
+}
+
 fn one_of<T: Clone + std::fmt::Debug + 'static>(values: &[T]) -> impl Strategy<Value = T> + use<T> {
     prop::sample::select(values.to_vec())
 }
@@ -123,6 +159,7 @@ proptest! {
         rows in 0..160usize,
         budget in 900..5000usize,
         scatter: bool,
+        counts: bool,
         filter in one_of(&[
             json!([]),
             json!([{"columnName": "Status", "operator": "EQUAL", "columnValue": "Open"}]),
@@ -134,7 +171,7 @@ proptest! {
     ) {
         let book = Book::generated(Options { rows, budget, scatter, fault, ..Options::default() });
         let call = call_to(&*book, "get_sheet_summary", json!({"sheet_id": 2, "filters": filter}));
-        let found = complete(&*book, &call);
+        let found = if counts || fault.is_some() { complete(&*book, &call) } else { complete(&Uncounted(book), &call) };
         prop_assert!(found.boundary.verdict.is_whole() || fault.is_some(), "{:?}", found.boundary);
         if found.boundary.verdict.is_whole() {
             let unbounded = Book::generated(Options { rows, budget: usize::MAX / 2, ..Options::default() });
