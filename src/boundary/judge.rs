@@ -33,9 +33,7 @@ pub(super) fn judge(request: &Request, body: &Body, signals: &[Signal]) -> (Boun
     case.boundary.filters = scope::shown(&case.facts.filters, request);
     if let Some(failure) = failure::find(body) {
         case.boundary.verdict = Verdict::Error;
-        case.boundary
-            .reasons
-            .extend(failure.too_large.then(|| "the server refused the call because of its size".into()));
+        case.boundary.reasons.extend(failure.too_large.then(|| "the result was refused because of its size".into()));
         case.boundary.reasons.push(failure.reason);
         return (case.boundary, Facts { too_large: failure.too_large, ..case.facts });
     }
@@ -196,6 +194,10 @@ impl<'a> Case<'a> {
             (Unit::Lines, Some(returned)) => returned + 1 >= limit.most,
             (Unit::Cells, Some(returned)) => (returned + 1) * width > limit.most,
             (Unit::Characters, _) => self.boundary.size >= limit.most && self.counted.is_none(),
+            (Unit::Rows, None) => {
+                limit.most > 1
+                    && self.body.text().lines().filter(|line| !line.trim().is_empty()).count() as u64 == limit.most
+            }
             (_, None) => false,
         };
         let limits = self.request.limits.iter().chain(&echoed);

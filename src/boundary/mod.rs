@@ -137,7 +137,11 @@ impl Read {
 
     /// A call that got no result, shown as one that failed.
     pub fn failed(call: Call, message: &str) -> Arc<Read> {
-        Read::judge(call, text_result(message, true))
+        let mut read = Read::judge(call, text_result(message, true));
+        if let Some(reason) = Arc::get_mut(&mut read).and_then(|read| read.boundary.reasons.last_mut()) {
+            message.clone_into(reason);
+        }
+        read
     }
 
     pub fn table(&self) -> Option<&Table> {

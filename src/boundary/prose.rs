@@ -1,5 +1,6 @@
 //! Signals in prose. Servers put notices at the edges of their text, so only the edges are read.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -17,7 +18,7 @@ const EDGE_BYTES: usize = 1500;
 
 /// What a phrase means, and the phrase. `#` is a count: `#t` a total, `#r` the rows returned, `#c` either.
 /// A phrase is tried only on a line that has its first word, so most results compile none of them.
-const PHRASES: [(&str, Option<Family>, &str); 28] = [
+const PHRASES: [(&str, Option<Family>, &str); 32] = [
     (
         " of ",
         None,
@@ -25,6 +26,14 @@ const PHRASES: [(&str, Option<Family>, &str); 28] = [
     ),
     (" of ", None, r"^\W*(?:#f ?(?:-|to) ?)?#r(?: [a-z]+)? (?:out )?of #t [a-z]+"),
     (" of ", None, r"^\W*(?:results|rows|items|records) #f ?(?:-|to) ?#r of #t"),
+    (" of ", None, r"#r (?:[a-z]+ )?(?:shown|returned|displayed|listed) (?:out )?of #t"),
+    ("total", None, r"^\W*(?:reading|showing) #r [a-z]+[^(]{0,40}\(total:? #t"),
+    (
+        "remaining",
+        Some(Family::Hint),
+        r"(?:^|[(\[,;] ?)[1-9][0-9,]* (?:more )?(?:(?:lines|rows|results|items|records|pages) )?remaining",
+    ),
+    ("has more", Some(Family::Hint), r"\bhas more (?:ranges|rows|pages|results|records|items|lines|data)\b"),
     ("returning", None, r"#t [a-z]+\. returning #r"),
     ("showing", None, r"#t(?: [a-z]+){0,3}[,.;]? \(?showing(?: only)?(?: the)?(?: first| top| last)? #r"),
     ("page ", None, r"(?:^|[^a-z ] ?|showing )page #p(?: of |/)#n"),
@@ -105,7 +114,7 @@ pub(super) fn signals(prose: &Prose, call: &Call) -> Vec<Signal> {
     };
     for line in edges(&prose.text).into_iter().filter(|line| !echoed(line)) {
         phrases(line, &prose.path, &mut signals);
-        named_values(line, &prose.path, call, &mut signals);
+        named_values(&untagged(line), &prose.path, call, &mut signals);
     }
     signals
 }
@@ -159,6 +168,16 @@ fn phrases(line: &str, path: &str, signals: &mut Vec<Signal>) {
             signals.push(Signal::new(Family::Hint, path, "", format!("says \"{}\"", &found[0]).into()));
         }
     }
+}
+
+/// `<next-page-token>abc</next-page-token>` as `next_page_token="abc"`.
+fn untagged(line: &str) -> Cow<'_, str> {
+    let pair = || {
+        let (name, rest) = line.trim().strip_prefix('<')?.split_once('>')?;
+        let value = rest.strip_suffix(&format!("</{name}>"))?;
+        Some(format!("{}=\"{value}\"", name.replace('-', "_")))
+    };
+    pair().map_or(line.into(), Into::into)
 }
 
 /// `is_sampled: true`, `page_token='abc'`, `a start_index of 5000`.

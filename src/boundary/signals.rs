@@ -54,14 +54,15 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
             "more hasmore* *hasmore hasnext* ismore more*available moreresults morerecords morerows moreitems morepages
              moredata moreexist* more*remaining nextpageexists moreitemsincollection hasadditional* morepossible",
         ),
-        (Family::Done, "done islast islastpage isdone exhausted eof endofresults endofstream endoflist endofdata nomore* atend"),
+        (Family::Done, "done islast islastpage isdone exhausted eof endofresults endofstream endoflist endofdata nomore* atend scancomplete"),
         (Family::Whole, "complete iscomplete resultscomplete isexhaustive allreturned"),
         (Family::Truncated, "truncated istruncated wastruncated resulttruncated resultstruncated rowstruncated capped iscapped"),
         (Family::Sampled, "sampled issampled issample wassampled"),
         (
             Family::Flaw,
             "incomplete* isincomplete timedout terminatedearly *thresholding dataloss* samplingmetadata* containssampleddata
-             errors partialfailure* unreachable",
+             errors partialfailure* unreachable*
+             unreadable* inaccessible* skipped* *skipped excluded*s",
         ),
         (
             Family::Hint,
@@ -115,6 +116,9 @@ const DESCRIBERS: &str = "metadata meta pageinfo pagination paging page pager re
 const CAVEATS: &str = "last jobcomplete querycomplete exhaustivenbhits numfoundexact totalexact totalisexact";
 /// Values of a status beside the rows which say that the rows are not all there.
 const UNFINISHED: &str = "partial truncated incomplete sampled running inprogress";
+/// What a warning beside the rows says when some of the source was not read.
+const LOSSES: &str = "skipp|could not be|couldn't be|could not read|cannot read|unreadable|inaccessible|unreachable|\
+    permission denied|access denied|failed to|timed out|not searched|not included|not indexed";
 /// A field's value is decoded only up to this size.
 const MOST_VALUE_BYTES: usize = 1 << 20;
 
@@ -171,6 +175,11 @@ pub fn family(name: &str) -> Option<Family> {
     SPELLINGS.get(name)
 }
 
+/// Whether a list under this name is of things that the result leaves out.
+pub fn lists_losses(name: &str) -> bool {
+    family(name) == Some(Family::Flaw) || among(&squash(name), "skipped omitted")
+}
+
 pub fn is_signal(name: &str) -> bool {
     family(name).is_some() || among(&squash(name), DESCRIBERS)
 }
@@ -196,7 +205,7 @@ fn from_field(field: &Field, body: &Body) -> Option<Signal> {
     let (parent, owner_name) = owner.rsplit_once('.').unwrap_or(("", owner));
     let table = body.table().map(|table| table.path.as_str());
     let noun = squash(table.and_then(|path| path.rsplit('.').next()).unwrap_or("rows"));
-    let name = squash(field.name.trim_start_matches("x-").trim_start_matches("X-"));
+    let name = squash(["x-", "X-", "x_"].iter().find_map(|mark| field.name.strip_prefix(mark)).unwrap_or(&field.name));
     let in_record = || body.fields.iter().any(|other| other.owner() == owner && is_own_id(&other.name));
     if let Some((family, value)) = by_value(&name, &squash(owner_name), &field.value)
         && table.is_some()
@@ -262,6 +271,11 @@ fn by_value(name: &str, owner: &str, json: &str) -> Option<(Family, Value)> {
         "status" | "completeness" if among(&squash(&text), UNFINISHED) => Family::Hint,
         "samplerate" | "samplingrate" | "samplefraction" if text.starts_with("0.") => Family::Sampled,
         "enabled" | "applied" if owner == "sampling" && text == "true" => Family::Sampled,
+        "warning" | "warnings" | "notice" | "note"
+            if LOSSES.split('|').any(|loss| text.to_lowercase().contains(loss)) =>
+        {
+            Family::Flaw
+        }
         "failed" if owner == "shards" && text != "0" => Family::Flaw,
         _ if text.ends_with('+') && family(name) == Some(Family::Total) => Family::Hint,
         _ => return None,

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::programs::{self, Program};
 use super::verbs::{self, Reading};
-use crate::base::words::{among, squash};
+use crate::base::words::{among, any_among, squash, words};
 use crate::request::{Call, Param, Role, Tool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,7 +85,7 @@ pub fn classify_tool(tool: &Tool, policy: &Policy) -> Classification {
         return depends("it takes a program, so its arguments decide".into());
     }
     let named = by_name(tool, reading, policy);
-    match tool.param(Role::Destination) {
+    match tool.params().iter().find(|param| is_destination(param)) {
         Some(param) if named.effect == Effect::Read && param.required => write(format!("it writes to {}", param.name)),
         Some(param) if named.effect == Effect::Read => depends(format!("a read, unless {} is given", param.name)),
         _ => named,
@@ -117,6 +117,12 @@ fn by_name(tool: &Tool, reading: Reading, policy: &Policy) -> Classification {
     }
 }
 
+/// Whether an argument's name, or else its description, says that something is saved there.
+fn is_destination(param: &Param) -> bool {
+    param.role == Role::Destination
+        || (param.is_path() && any_among(&words(param.description()), "save saves write writes"))
+}
+
 /// An argument, or a default, that makes any call a write.
 fn changing_argument(call: &Call) -> Option<String> {
     let given = call.given();
@@ -126,6 +132,12 @@ fn changing_argument(call: &Call) -> Option<String> {
         })
         .filter_map(|param| Some((param, param.default()?)))
         .collect();
+    let rehearses = |param: &&Param| squash(&param.name) == "dryrun";
+    if let Some(param) = call.tool.params().iter().find(rehearses)
+        && call.arguments.pointer(&param.pointer).is_none_or(|on| on != true)
+    {
+        return Some(format!("it has a {}, and that is not turned on", param.name));
+    }
     let mut all = given
         .iter()
         .map(|(param, value)| (&**param, *value))
@@ -134,7 +146,11 @@ fn changing_argument(call: &Call) -> Option<String> {
         let name = &param.name;
         let selects = among(&squash(name), "action operation op method mode verb subcommand");
         match value {
-            _ if param.role == Role::Destination => Some(format!("{name} names a place to write to")),
+            _ if is_destination(param) => Some(format!("{name} names a place to write to")),
+            Value::Bool(true) if squash(name) == "inplace" => Some(format!("{name} is on")),
+            Value::String(_) if among(&squash(name), "replace replacement replacewith") => {
+                Some(format!("{name} is given"))
+            }
             Value::Bool(true) => {
                 verbs::changing(name).filter(|verb| verb != "refresh").map(|_| format!("{name} is on"))
             }

@@ -15,6 +15,9 @@ const READ_STAGES: &str = "$match $project $group $sort $limit $skip $unwind $lo
     $facet $bucket $bucketAuto $sample $sortByCount $replaceRoot $replaceWith $graphLookup $unionWith $redact $geoNear
     $densify $fill $setWindowFields $search $searchMeta $vectorSearch $collStats $indexStats $documents $rankFusion";
 const WRITING_OPERATORS: &str = "$out $merge $function $accumulator $where";
+/// Commands of the piped query languages of log stores that change or send something.
+const WRITING_PIPES: &str =
+    "delete collect mcollect tscollect outputlookup outputcsv sendemail sendalert script run save";
 const INNER_NAMES: &str = "toolname tool toolid toolslug functionname operationid";
 const INNER_ARGUMENTS: &str = "arguments args params parameters input toolarguments toolargs toolinput";
 
@@ -179,6 +182,9 @@ fn buried(name: &str, value: &Value) -> Option<String> {
         Value::Array(items) => return items.iter().find_map(|item| buried(name, item)),
         Value::Object(members) => return members.iter().find_map(|(name, member)| buried(name, member)),
         Value::String(text) if key == "sql" || sql::looks_like_sql(text) => return sql::impurity(text),
+        Value::String(text) if writing_pipe(text).is_some() => {
+            return Some(format!("{name} pipes into {}", writing_pipe(text)?));
+        }
         Value::String(text) if among(&key, INNER_NAMES) => {
             let changes = matches!(verbs::of_name(text, ""), Reading::Changes(_));
             return changes.then(|| format!("it names the tool {text}"));
@@ -190,6 +196,15 @@ fn buried(name: &str, value: &Value) -> Option<String> {
         _ => return None,
     };
     if let Program::Writes(reason) = program { Some(reason) } else { None }
+}
+
+/// A bar with no space beside it is taken for the "or" of a pattern.
+fn writing_pipe(text: &str) -> Option<String> {
+    let spaced = text.match_indices('|').filter(|(at, _)| {
+        text[..*at].ends_with(char::is_whitespace) || text[at + 1..].starts_with(char::is_whitespace)
+    });
+    let commands = spaced.filter_map(|(at, _)| text[at + 1..].split_whitespace().next());
+    commands.map(str::to_lowercase).find(|command| among(command, WRITING_PIPES))
 }
 
 /// What makes a write of any call, at any depth of its arguments.

@@ -7,7 +7,9 @@ const LOOKS: &str = "get list read search find fetch describe show retrieve look
     analyze analyse explain echo peek grep ls cat compare summarize summarise trace query select aggregate scan";
 /// Nouns that name a read when the tool's description agrees.
 const SIGHTS: &str = "status diff log logs stats statistics info tree schema schemas summary details history indexes
-    size usage metrics metadata report health version blame branch branches members replies top whoami overview";
+    size usage metrics metadata report health version blame reflog branch branches members replies top whoami overview";
+/// Openings of a name that is only a selection, such as `my_issues`. The description must agree here too.
+const SELECTIONS: &str = "my all recent latest current available";
 /// Verbs that run whatever they are given.
 const RUNS: &str = "execute exec run call invoke request api http rest sql graphql use";
 /// Verbs that change something wherever in a name they stand.
@@ -24,7 +26,7 @@ const MAY_CHANGE: &str = "commit merge push pull post comment reply close open r
     connect disconnect login logout register store record remember forget change switch manage configure init
     initialize build rebuild index reindex migrate scale notify email message click type press fill navigate claim
     reserve take make new empty trash dismiss hide activate deactivate suspend resume pause retry rerun process
-    compact vacuum optimize repair bump flip shuffle touch expire evict invalidate sign issue mint buy sell";
+    compact vacuum optimize repair bump flip shuffle touch expire evict invalidate sign issue mint buy sell trim";
 const JOINS: &str = "and or then n";
 
 #[derive(Debug, PartialEq, Eq)]
@@ -59,6 +61,15 @@ pub(super) fn of_name(name: &str, description: &str) -> Reading {
         {
             Reading::Unclear
         }
+        // In `list_push` the list is the noun.
+        (Some(0), _)
+            if words.len() == 2
+                && words[0] == "list"
+                && among(&words[1], MAY_CHANGE)
+                && !opens_with_look(description) =>
+        {
+            Reading::Unclear
+        }
         (Some(0), _) => Reading::Looks(words[0].clone()),
         (Some(at), _) if opens_with_look(description) || among(&words[at], "get describe retrieve fetch find") => {
             Reading::Looks(words[at].clone())
@@ -68,10 +79,13 @@ pub(super) fn of_name(name: &str, description: &str) -> Reading {
         }
         (Some(at), _) if among(&words[at], "query select aggregate") => Reading::Runs,
         _ if any_among(lead, RUNS) => Reading::Runs,
-        _ => match words.iter().find(|word| among(word, SIGHTS)) {
-            Some(word) if opens_with_look(description) => Reading::Looks(word.clone()),
-            _ => Reading::Unclear,
-        },
+        _ => {
+            match words.iter().find(|word| among(word, SIGHTS)).or(words.first().filter(|word| among(word, SELECTIONS)))
+            {
+                Some(word) if opens_with_look(description) => Reading::Looks(word.clone()),
+                _ => Reading::Unclear,
+            }
+        }
     }
 }
 
@@ -92,7 +106,7 @@ fn opens_with_look(description: &str) -> bool {
 
 /// The words in which a description admits to a change.
 pub(super) fn admitted(description: &str) -> Option<String> {
-    let destructive = "create delete remove update drop insert write clear purge send modify mark";
+    let destructive = "create delete remove update drop insert write clear purge send modify mark save";
     if let Some(verb) = opening(description).into_iter().find(|word| among(word, destructive)) {
         return Some(verb);
     }
@@ -113,7 +127,13 @@ pub(super) fn admitted(description: &str) -> Option<String> {
         .windows(3)
         .find(|run| among(run[0], "and then") && does(run[1]) && among(run[2], "it them the a an one each"));
     joined.map(|run| run.join(" ")).or_else(|| {
-        ["creating it if", "created if"].iter().find(|cue| sentence.contains(**cue)).map(|cue| (*cue).into())
+        let creates = |run: &&[String]| {
+            matches!(
+                [run[0].as_str(), &run[1], &run[2]],
+                ["creates" | "creating", "it" | "one", "if"] | [_, "created", "if"]
+            )
+        };
+        all.windows(3).find(creates).map(|run| run.join(" "))
     })
 }
 

@@ -87,7 +87,7 @@ fn follow(call: &Call, cursor: &Signal) -> Option<Call> {
         .value
         .as_object()
         .map(|members| members.iter().map(|(name, value)| (name.clone(), plain_value(value))).collect());
-    let inside = query.or(members).unwrap_or_default();
+    let inside: Vec<(String, String)> = members.or(query).unwrap_or_default();
     if let Some((param, value)) = movers()
         .find_map(|param| Some((param, &inside.iter().find(|(name, _)| squash(name) == squash(&param.name))?.1)))
     {

@@ -41,7 +41,7 @@ pub fn narrowings(read: &Read) -> Vec<Proposal> {
         paging::next_call(read).filter(|_| !verdict.is_whole()).map(|call| (next.into(), call)).into_iter().collect();
     found.extend(count(read, &start));
     if verdict != Verdict::Unknown || read.boundary.is_over(crate::boundary::DEFAULT_CAP) {
-        let table = read.table().filter(|table| !table.loose);
+        let table = read.table().filter(|table| !table.loose && table.has_names());
         let sample = table.map(|table| table.with_rows(table.rows.iter().take(ROWS_LOOKED_AT).cloned().collect()));
         let tallies = sample.as_ref().map(tallies).unwrap_or_default();
         let filters = tallies.iter().filter_map(|(column, value)| only_value(read, &start, column, value));
@@ -53,7 +53,11 @@ pub fn narrowings(read: &Read) -> Vec<Proposal> {
         );
         found.extend(first_range(read, &start, sample.as_ref()));
         let wide = paging::widest(&start);
-        found.extend((wide.arguments != start.arguments).then(|| ("The largest page".into(), wide)));
+        found.extend(if wide.arguments == start.arguments {
+            larger_page(read, &start)
+        } else {
+            Some(("The largest page".into(), wide))
+        });
         let destination =
             read.call.tool.param(Role::Destination).filter(|_| read.call.argument(Role::Destination).is_none());
         let file = format!("{}.json", squash(&read.call.tool.name));
@@ -72,6 +76,17 @@ pub fn narrowings(read: &Read) -> Vec<Proposal> {
         .filter(|(_, call)| validator.problems(&call.arguments).len() <= known)
         .map(|(title, call)| Proposal { title, call })
         .collect()
+}
+
+/// Where the schema states no maximum, ten times a limit that was reached.
+fn larger_page(read: &Read, start: &Call) -> Option<(String, Call)> {
+    let param = start.tool.param(Role::Limit(Unit::Rows)).filter(|param| param.maximum().is_none())?;
+    let reached =
+        read.request.limits.iter().find(|limit| Some(limit.most) == read.boundary.returned && !limit.in_query)?;
+    Some((
+        format!("Up to {} rows", grouped(10 * reached.most)),
+        start.clone().with(param, param.number(10 * reached.most)),
+    ))
 }
 
 fn with_query(start: &Call, query: String) -> Option<Call> {

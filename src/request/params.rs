@@ -144,6 +144,9 @@ pub(super) fn of_tool(tool: &Tool) -> Vec<Param> {
             params.iter_mut().filter(|param| param.role == lone).for_each(|param| param.role = instead);
         }
     }
+    // Beside the path of a repository or a folder, a second that may be left out picks from what is in the first.
+    let paths = params.iter_mut().filter(|param| param.role == Role::Resource && param.is_path());
+    paths.skip(1).filter(|param| !param.required).for_each(|param| param.role = Role::Filter);
     if let Some(first) = params.iter().find(|param| param.role == Role::FirstRow).map(Param::base) {
         let last = params.iter_mut().filter(|param| param.role == Role::LastRow);
         last.for_each(|param| param.schema["x-base"] = first.into());
@@ -281,7 +284,10 @@ impl Param {
         let container = among(&kind, CONTAINERS) || last.is_some_and(|last| among(last, CONTAINERS));
         let scope = self.required && (is_id(&self.name) || words.last().is_some_and(|last| among(last, SCOPES)));
         let bounds = words.len() > 1 && (among(&words[0], LOWER_BOUNDS) || among(&words[0], UPPER_BOUNDS));
-        (container || scope) && !bounds && !matches!(self.kind_of_value(), "boolean" | "object")
+        let about = self.description().to_lowercase();
+        let narrows = !self.required
+            && (about.starts_with("only ") || ["filter", "restrict", "narrow"].iter().any(|cue| about.contains(cue)));
+        (container || scope) && !bounds && !narrows && !matches!(self.kind_of_value(), "boolean" | "object")
     }
 
     /// Text that opens like SQL is SQL, whatever the argument is called.
@@ -299,6 +305,10 @@ impl Param {
             words.pop();
         }
         words.concat()
+    }
+
+    pub fn is_path(&self) -> bool {
+        words(&self.name).last().is_some_and(|last| among(last, "path file filepath filename dir directory folder"))
     }
 
     /// Whether this names something that holds rows, and not a row.

@@ -61,11 +61,17 @@ impl Tool {
             let bound =
                 r"limited to|limit of|capped at|cap of|at most|up to|maximum of|max(?:imum)?:?|first|top|latest|last";
             let noun = "rows|results|records|items|entries|documents|matches|files|messages|hits|objects";
-            Regex::new(&format!(r"(?i-u)\b(?:{bound}) ([0-9][0-9,]*) (?:[a-z]+ )?(?:{noun})")).expect("a valid pattern")
+            let (count, page) = ("([0-9][0-9,]*)", "per page|at a time");
+            let forms = format!(
+                "(?:{bound}) {count} (?:[a-z]+ )?(?:{noun})|if {count} [a-z]+ are returned|{count} (?:[a-z]+ )?(?:{page})"
+            );
+            Regex::new(&format!(r"(?i-u)\b(?:{forms})")).expect("a valid pattern")
         });
         *self.cap.get_or_init(|| {
-            let description = Some(self.description()).filter(|text| text.contains(|c: char| c.is_ascii_digit()))?;
-            parse_count(&CAP.captures(description)?[1])
+            let texts = [self.description()].into_iter().chain(self.param(Role::Page).map(Param::description));
+            let found =
+                texts.filter(|text| text.contains(|c: char| c.is_ascii_digit())).find_map(|text| CAP.captures(text))?;
+            parse_count(found.iter().skip(1).flatten().next()?.as_str())
         })
     }
 }

@@ -122,7 +122,9 @@ impl Body {
             self.tables.push(Table::new("content", links));
         }
         let text_size = self.texts.iter().map(|text| text.chars().count()).sum::<usize>();
-        self.size = text_size.max(self.structured.as_ref().map_or(0, |json| json.chars().count()));
+        // A host serialises the structured content anew, so the indentation of a saved copy is no part of its size.
+        let serialised = |json: &Text| json::pieces(json).map(|piece| piece.trim_start().chars().count()).sum();
+        self.size = text_size.max(self.structured.as_ref().map_or(0, serialised));
     }
 
     fn read_texts(&mut self, known_prose: usize) {
@@ -141,6 +143,10 @@ impl Body {
             if !repeated {
                 walk::text(self, text, "", Origin::Text, 0);
             }
+        }
+        // One record a block, in running text.
+        if texts.len() > 2 && self.tables.is_empty() {
+            self.tables.extend(super::listing::find(&self.text(), "text"));
         }
     }
 

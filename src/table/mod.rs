@@ -75,6 +75,11 @@ impl Table {
         })
     }
 
+    /// Whether the columns have the source's own names, and not letters for their places.
+    pub fn has_names(&self) -> bool {
+        !self.header.is_empty() || self.rows.first().is_some_and(|row| row.starts_with('{'))
+    }
+
     /// A row's cells by column, each still as JSON.
     pub fn cells<'a>(&'a self, row: &'a str) -> Members<'a> {
         match row.as_bytes().first() {

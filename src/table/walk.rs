@@ -51,7 +51,7 @@ pub(super) fn value(body: &mut Body, json: &Text, path: &str, name: &str, origin
     let first = json.as_bytes().first().copied();
     let describes = match key.as_str() {
         "link" | "links" => first != Some(b'{'),
-        _ => among(&key, DESCRIBING_KEYS),
+        _ => among(&key, DESCRIBING_KEYS) || (first == Some(b'[') && crate::boundary::signals::lists_losses(name)),
     };
     if key == "warnings" {
         let notes = json::array(json).unwrap_or_default().into_iter().take(KEYED_ROWS).filter_map(message);
@@ -200,8 +200,16 @@ pub(super) fn text(body: &mut Body, text: &Text, path: &str, origin: Origin, dep
             if found.cut {
                 body.unread.push(format!("the JSON in {label} stops in the middle"));
             }
+            // JSON under a drawn table is a footer, and the table holds the rows.
+            let before = match delimited::find(&found.before, label).filter(|(table, ..)| table.len() > 1) {
+                Some((table, above, between)) => {
+                    body.tables.push(table);
+                    format!("{above}\n{between}").into()
+                }
+                None => found.before.clone(),
+            };
             value(body, &found.json, path, "", origin, depth + 1);
-            (found.before, found.after)
+            (before, found.after)
         } else if let Some((table, before, after)) = delimited::find(&rest, label) {
             body.tables.push(table);
             (rest.slice(before), rest.slice(after))

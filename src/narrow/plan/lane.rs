@@ -41,6 +41,8 @@ pub(super) struct Lane {
     pub after: Option<Value>,
     pub last: Value,
     pub points: VecDeque<Point>,
+    /// Where the last range ended, if it overflowed. The next must end before that.
+    pub too_far: Option<Scalar>,
 }
 
 impl Lane {
@@ -49,14 +51,13 @@ impl Lane {
         let rest: f64 = self.points.iter().take(20 * cap as usize).map(|point| point.weight).sum();
         let coarse =
             self.points.front().map(|point| point.weight).filter(|weight| *weight > COARSE && rest > 3.0 * cap);
-        // A closer sample spans several known values, and never all that one reply showed, or it would be that reply again.
-        let spanned = (cap / 2.0).min(8.0);
-        let (room, margin) = coarse.map_or((cap, MARGIN), |weight| ((PROBE_SPAN * cap).max(spanned * weight), 0.0));
+
+        let (room, margin) = coarse.map_or((cap, MARGIN), |weight| ((PROBE_SPAN * cap).max(8.0 * weight), 0.0));
         let (mut mean, mut variance) = (0.0, 0.0);
         let fitting = self.points.iter().take_while(|point| {
             mean += point.weight;
             variance += point.weight * (point.weight - 1.0).max(0.0);
-            mean + margin * variance.sqrt() <= room
+            mean + margin * variance.sqrt() <= room && self.too_far.as_ref().is_none_or(|end| point.scalar < *end)
         });
         let fitting = fitting.count();
         match self.points.get(fitting) {
@@ -65,6 +66,7 @@ impl Lane {
                 let before = self.points.range(..fitting).rev().find(|point| point.scalar < next.scalar);
                 before.unwrap_or(&self.points[0]).value.clone()
             }
+            _ if self.too_far.is_some() && fitting > 0 => self.points[fitting - 1].value.clone(),
             _ => self.last.clone(),
         }
     }
@@ -84,7 +86,11 @@ impl Lane {
     /// The lane past `cut`, if any of it is left.
     pub fn past(mut self, cut: Value) -> Option<Lane> {
         self.drain(&cut);
-        (Scalar::of_value(&cut) < Scalar::of_value(&self.last)).then_some(Lane { after: Some(cut), ..self })
+        (Scalar::of_value(&cut) < Scalar::of_value(&self.last)).then_some(Lane {
+            after: Some(cut),
+            too_far: None,
+            ..self
+        })
     }
 
     /// This lane as `count` lanes of about equal size, to be swept side by side.
@@ -100,6 +106,7 @@ impl Lane {
             fixed: self.fixed.clone(),
             column: self.column.clone(),
             after: self.after.clone(),
+            too_far: None,
         };
         std::iter::once(first).chain(self.past(cut).into_iter().flat_map(|rest| rest.split(count - 1))).collect()
     }

@@ -126,6 +126,7 @@ impl Partition {
                 after: None,
                 last,
                 points: points.into(),
+                too_far: None,
             })
         };
         let ordered: Vec<&str> = ordered_columns(table).into_iter().filter(|column| is_free(column)).collect();
@@ -222,6 +223,7 @@ impl Partition {
         };
         if lowest.scalar != highest.scalar {
             closer.into_iter().rev().for_each(|point| lane.points.push_front(point));
+            lane.too_far = Some(to);
             self.ready.push_back(Task::Sweep(lane));
             return Ok(());
         }

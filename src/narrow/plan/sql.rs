@@ -39,7 +39,7 @@ impl Queries {
         let (param, table) =
             (read.call.argument(Role::Sql)?.0.into_owned(), read.table().filter(|table| !table.loose)?);
         let key = table.key().or_else(|| ordered_columns(table).into_iter().find(|column| table.is_unique(column)));
-        let total = read.boundary.total;
+        let (key, total) = (key.filter(|_| table.has_names()), read.boundary.total);
         let (call, key, width, had) =
             (read.call.clone(), key.map(str::to_owned), table.columns().len(), table.len() as u64);
         let next = Some(select.counting());

@@ -40,7 +40,9 @@ const PURE_FUNCTIONS: &str = "abs acos age any any_value approx_count_distinct a
     string_to_array strpos substr substring substring_index sum tan time timestamp timestamp_diff timestamp_trunc
     timestampdiff timezone to_char to_date to_json to_jsonb to_number to_timestamp to_tsquery to_tsvector total translate
     trim trunc truncate ts_rank typeof ucase unicode unix_timestamp unixepoch unnest upper user var_pop var_samp
-    variance version week width_bucket year";
+    variance version week width_bucket year
+    arg_max arg_min argmax argmin approx_quantile quantile quantile_cont quantile_disc list range strptime epoch
+    read_csv read_csv_auto read_json read_json_auto read_parquet duckdb_tables duckdb_columns duckdb_views";
 
 /// Why `text` cannot pass as a read, or `None` if it only reads.
 pub fn impurity(text: &str) -> Option<String> {

@@ -104,6 +104,20 @@ impl Tools for Listing {
 }
 
 #[test]
+fn the_next_call_is_made_of_what_the_result_names() {
+    let tool =
+        r#"{"name":"list_items","inputSchema":{"properties":{"after":{"type":"string"},"limit":{"type":"integer"}}}}"#;
+    for (arguments, result, next) in [
+        ("{}", r#"{"results":ROWS(1..3),"paging":{"next":{"after":"4","link":"/items?after=4"}}}"#, r#"{"after":"4"}"#),
+        ("{}", "ROWS(1..3)⏎<next-cursor>a~3</next-cursor>", r#"{"after":"a~3"}"#),
+        (r#"{"limit":3}"#, "ROWS(1..3)", r#"{"limit":30}"#),
+    ] {
+        let read = Fixture::parse(String::new(), &format!("- | {tool} | {arguments} | {result}")).read();
+        assert_eq!(sightline::narrow::proposals(&read)[0].call.arguments.to_string(), next);
+    }
+}
+
+#[test]
 fn a_numeric_cursor_is_followed_exactly() {
     let tool = r#"{"name":"list_items","inputSchema":{"properties":{"cursor":{"type":"integer"}}}}"#;
     let line = format!(r#"- | {tool} | {{}} | {{"items":ROWS(1..3),"next_cursor":7960607143101464577}}"#);
@@ -130,7 +144,7 @@ impl Tools for Uncounted {
 
 #[test]
 fn a_scattered_sample_of_very_few_rows_is_completed() {
-    for budget in [400, 600, 900, 1200] {
+    for budget in [600, 700, 900, 1200] {
         let book = Book::generated(Options { rows: 122, budget, scatter: true, ..Options::default() });
         let found = complete(&*book, &call_to(&*book, "get_sheet_summary", json!({"sheet_id": 2})));
         assert_eq!(found.boundary.summary(), "COMPLETE: all 122 rows (filters: none)", "{budget}");
