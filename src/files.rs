@@ -56,6 +56,7 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
             return write(&mut std::fs::File::options().write(true).open(&target)?);
         }
         let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        folder.metadata()?;
         let mut file = io::BufWriter::with_capacity(
             1 << 16,
             tempfile::NamedTempFile::new_in(folder).map_err(|error| error.kind())?,

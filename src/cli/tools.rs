@@ -10,7 +10,7 @@ use super::server::{ServerArgs, connect};
 use super::{Exit, complain, output, until_signal};
 use crate::base::text::{clip, inert_json, visible};
 use crate::config::Settings;
-use crate::gate::{Effect, classify_tool};
+use crate::gate::{Effect, Policy, classify_tool};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -71,5 +71,12 @@ pub(super) async fn pin(args: PinArgs, settings: &Arc<Settings>) -> Result<Exit>
         "{}: {:?}, because {}. A pin lapses when the tool's definition changes.",
         tool.name, now.effect, now.reason
     ));
+    let unpinned = classify_tool(&tool, &Policy::default());
+    if now.effect == Effect::Read && unpinned.effect == Effect::Write {
+        complain(&format!(
+            "It was held because {}. Now it is sent with no approval, even under --read-only.",
+            unpinned.reason
+        ));
+    }
     Ok(Exit::Fine)
 }

@@ -43,9 +43,10 @@ pub(super) fn run(args: &Args, wrapping: bool) -> Result<Exit> {
         }
         offered += changes.len();
         show(&file, &changes)?;
-        match !args.dry_run && ask::confirms("Make this change?") {
-            true => apply(&file, &changes)?,
-            false => complain("Left as it is."),
+        match (!args.dry_run).then(|| ask::confirms("Make this change?")) {
+            Some(true) => apply(&file, &changes)?,
+            Some(false) => complain("Left as it is."),
+            None => {}
         }
     }
     if let Some(name) = args.names.iter().find(|name| !known.contains(name)) {

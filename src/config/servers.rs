@@ -105,7 +105,8 @@ impl Definition {
             (None, Some(url)) => {
                 (digest(&[&url]), format!("{headers:?}"), Target::Http { url, headers, legacy_sse: sse, oauth })
             }
-            _ => bail!("a server needs either a command or a url, and not both"),
+            (None, None) => bail!("it has neither a command nor a url"),
+            (Some(_), Some(_)) => bail!("it has both a command and a url. Keep one"),
         };
         Ok(Server { name, target, trusted, instance: digest(&[&id, &detail]), id })
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{programs, verbs};
 use crate::base::json::plain_value;
-use crate::base::text::counted;
+use crate::base::text::{clip, counted};
 use crate::base::words::{among, any_among, is_id, is_own_id, squash, words};
 use crate::request::condition::joined;
 use crate::request::{Call, Condition, Op, Param, Role, sql};
@@ -178,6 +178,18 @@ impl Change {
             }
             _ => self.edits.push((row.map(Into::into), name.to_owned(), plain_value(value))),
         }
+    }
+
+    /// The summary with the first targets, to tell like writes apart in a list.
+    pub fn brief(&self) -> String {
+        let named = self.targets.iter().take(12).map(String::as_str).collect::<Vec<_>>().join(", ");
+        let summary = self.summary();
+        let brief = if self.reach == Reach::Rows && !summary.ends_with(&named) {
+            format!("{summary}: {named}")
+        } else {
+            summary
+        };
+        clip(&brief, 200).into_owned()
     }
 
     /// `changes 9 rows`.

@@ -5,6 +5,7 @@
 mod jobs;
 mod links;
 mod log;
+mod prune;
 mod reads;
 mod tickets;
 
@@ -13,9 +14,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 pub use jobs::{Job, JobState};
 pub use links::{Agent, Link};
@@ -49,7 +50,16 @@ fn stamp() -> i64 {
 impl Journal {
     pub fn open(folder: &Path, profiles: &[Arc<Profile>]) -> Result<Arc<Journal>> {
         let path = folder.join("journal.db");
-        let db = connect(folder, &path).with_context(|| format!("cannot open the journal at {}", path.display()))?;
+        let db = connect(folder, &path).map_err(|error| {
+            let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
+            let damaged = matches!(code, Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt));
+            let remedy = if damaged {
+                ". It was left as it is. Move it aside, with its -wal and -shm files, to start a new one"
+            } else {
+                ""
+            };
+            anyhow::anyhow!("cannot open the journal at {}: {error}{remedy}", path.display())
+        })?;
         Ok(Arc::new(Journal { db: Mutex::new(db), folder: folder.to_owned(), profiles: profiles.to_vec() }))
     }
 

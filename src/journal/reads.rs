@@ -1,4 +1,4 @@
-//! Reads in the journal: recording them, loading them as evidence, and pruning their bodies.
+//! Reads in the journal: recording them, and loading them as evidence.
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -18,11 +18,11 @@ use crate::request::{Call, Tool};
 /// A larger body goes to a file, so that no write holds the database for long.
 const MOST_INLINE_BYTES: usize = 256 << 10;
 /// An agent's latest reads are weighed with their rows. Older ones count only if they fell short.
-const MOST_EVIDENCE: i64 = 5000;
+pub(super) const MOST_EVIDENCE: i64 = 5000;
 const KEEP_BODIES_MICROS: i64 = 7 * 24 * 3600 * 1_000_000;
 const KEEP_BODIES_BYTES: i64 = 1 << 30;
 /// Pruning runs once in this many reads, and after each that went to a file.
-const PRUNE_EVERY: i64 = 2048;
+pub(super) const PRUNE_EVERY: i64 = 2048;
 
 const COLUMNS: &str = "r.id, r.at, l.server, l.server_id, l.cap, r.seen_by, r.tool, r.arguments, r.boundary, r.file,
     (SELECT kind || ' by ' || who FROM decisions WHERE read = r.id AND kind IN ('dismissed', 'completed') LIMIT 1)";
@@ -119,52 +119,6 @@ impl Journal {
         Ok(path)
     }
 
-    /// Drops the oldest bodies before read `newest`, while they are older than `before` or take over `most` bytes.
-    /// A body stays while its agent is running or has a write pending, and for good once a decision cites it.
-    pub fn prune(&self, newest: i64, before: i64, most: i64) -> Result<usize> {
-        let results = self.folder.join("results");
-        let in_files: u64 = results
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|file| Some(file.metadata().ok()?.len()))
-            .sum();
-        let files = self.write(false, |db| {
-            let pages = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-            let mut excess = db.query_row(pages, [], |row| row.get::<_, i64>(0))? + in_files as i64 - most;
-            let oldest: Option<i64> = db.query_row("SELECT (SELECT at FROM reads ORDER BY id LIMIT 1)", [], |row| row.get(0))?;
-            let (mut files, mut busy) = (Vec::new(), HashMap::default());
-            if excess <= 0 && oldest.is_none_or(|at| at >= before) {
-                return Ok(files);
-            }
-            let mut query = db.prepare(
-                "SELECT id, at, agent, bytes, file, verdict IN ('partial', 'contradictory') FROM reads WHERE id < ? AND bytes > 0
-                 AND NOT EXISTS (SELECT 1 FROM decisions WHERE read = reads.id) ORDER BY id",
-            )?;
-            let mut rows = query.query([newest])?;
-            while let Some(row) = rows.next()? {
-                let (id, at, agent, bytes, file, short): (i64, i64, i64, i64, Option<String>, bool) = row.try_into()?;
-                if (excess <= 0 && at >= before) || files.len() >= 2 * PRUNE_EVERY as usize {
-                    break;
-                }
-                if let std::collections::hash_map::Entry::Vacant(unknown) = busy.entry(agent) {
-                    let pending = db.prepare_cached("SELECT 1 FROM tickets WHERE state IN ('held', 'approved') AND agent = ?")?.exists([agent])?;
-                    unknown.insert(pending || self.live_link(db, agent, None)?.is_some());
-                }
-                // Under pressure for space, a running agent loses only bodies that are not open and no longer weighed.
-                if !busy[&agent] || (!short && id + MOST_EVIDENCE < newest) {
-                    db.prepare_cached("UPDATE reads SET body = NULL, file = NULL, bytes = 0 WHERE id = ?")?.execute([id])?;
-                    excess -= bytes;
-                    files.push(file);
-                }
-            }
-            Ok(files)
-        })?;
-        files.iter().flatten().for_each(|name| drop(std::fs::remove_file(results.join(name))));
-        Ok(files.len())
-    }
-
     /// The reads that bear on `ticket`, oldest first. `known` spares judging again those that the caller has.
     pub fn evidence(&self, agent: i64, thread: Option<&str>, known: &[&Evidence]) -> Result<Vec<Evidence>> {
         let own = "r.agent = ?1 AND r.seen_by != 'reviewer' AND (?2 IS NULL OR r.thread IS NULL OR r.thread = ?2)";
@@ -175,8 +129,7 @@ impl Journal {
             let cutoff = "SELECT coalesce((SELECT id FROM reads WHERE agent = ? ORDER BY id DESC LIMIT 1 OFFSET ?), 0)";
             let cutoff: i64 = db.prepare_cached(cutoff)?.query_row([agent, MOST_EVIDENCE], |row| row.get(0))?;
             let recent = format!("SELECT {COLUMNS}, iif(r.id > ?4, r.body, NULL) {from} WHERE {own} AND r.id > ?3");
-            let older = format!(
-                "SELECT {COLUMNS}, NULL {from} WHERE r.id IN (SELECT max(r.id) FROM reads r WHERE {own} AND r.id <= ?3
+            let older = format!( "SELECT {COLUMNS}, NULL {from} WHERE r.id IN (SELECT max(r.id) FROM reads r INDEXED BY reads_that_fell_short WHERE {own} AND r.id <= ?3
                  AND r.verdict IN ('partial', 'contradictory') GROUP BY r.link, r.tool, r.arguments)"
             );
             let mut rows: Vec<Stored> = db

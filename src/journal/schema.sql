@@ -39,7 +39,13 @@ CREATE TABLE reads (
     file      TEXT,
     body      TEXT
 );
-CREATE INDEX reads_by_agent ON reads (agent, verdict);
+CREATE INDEX reads_by_agent ON reads (agent);
+CREATE INDEX reads_that_fell_short ON reads (agent) WHERE verdict IN ('partial', 'contradictory');
+
+-- Pruning has looked at every read up to this one. Those that kept their bodies then are in spared.
+CREATE TABLE pruning (up_to INTEGER NOT NULL);
+INSERT INTO pruning VALUES (0);
+CREATE TABLE spared (read INTEGER PRIMARY KEY REFERENCES reads);
 
 CREATE TABLE tickets (
     id        INTEGER PRIMARY KEY,
@@ -52,11 +58,14 @@ CREATE TABLE tickets (
     arguments TEXT NOT NULL,
     call      TEXT NOT NULL,
     reason    TEXT NOT NULL,
+    summary   TEXT NOT NULL,
     grade     TEXT NOT NULL,
     state     TEXT NOT NULL,
     -- When the state last changed or the agent last waited.
     touched   INTEGER NOT NULL,
     approval  TEXT,
+    -- The first ticket of the set that it was decided with. A set is sent in the order of its tickets.
+    batch     INTEGER,
     note      TEXT NOT NULL DEFAULT '',
     result    TEXT,
     delivered INTEGER NOT NULL DEFAULT 0

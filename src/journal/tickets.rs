@@ -20,7 +20,7 @@ const LINGER_MICROS: i64 = 10 * 60 * 1_000_000;
 const US: &str = "sightline";
 
 const SELECT: &str =
-    "SELECT t.id, t.at, t.agent, a.name, t.link, l.server, l.server_id, t.thread, o.name, t.reason, t.grade,
+    "SELECT t.id, t.at, t.agent, a.name, t.link, l.server, l.server_id, t.thread, o.name, t.summary, t.grade,
     t.state, t.touched, t.note, t.call, (SELECT json_group_array(link) FROM waits WHERE ticket = t.id)
     FROM tickets t JOIN agents a ON a.id = t.agent JOIN links l ON l.id = t.link JOIN tools o ON o.digest = t.tool";
 
@@ -59,7 +59,8 @@ pub struct Ticket {
     pub server_id: String,
     pub thread: Option<String>,
     pub tool: String,
-    pub reason: String,
+    /// What it changes, in a few words.
+    pub summary: String,
     /// As last assessed.
     pub grade: String,
     pub state: State,
@@ -144,15 +145,17 @@ impl Journal {
     /// Holds a write, or joins the ticket that already holds it. `digest` names the call for ALREADY SENT.
     pub fn hold(&self, link: &Link, thread: Option<&str>, call: &Call, digest: &str, reason: &str) -> Result<i64> {
         let earlier = repeat(&self.db(), digest, 0)?;
-        let grade = Assessment::of(call, &link.server_id, self.evidence(link.agent, thread, &[])?, earlier).label();
+        let assessment = Assessment::of(call, &link.server_id, self.evidence(link.agent, thread, &[])?, earlier);
+        let (grade, summary) = (assessment.label(), assessment.change.brief());
         self.write(false, |db| {
             if let Some(id) = joinable(db, link, thread, digest)? {
                 return Ok(id);
             }
             keep_tool(db, &call.tool)?;
             db.execute(
-                "INSERT INTO tickets (at, touched, agent, link, thread, tool, arguments, call, reason, grade, state) VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 'held')",
-                params![stamp(), link.agent, link.id, thread, call.tool.digest(), call.arguments.to_string(), digest, reason, grade],
+                "INSERT INTO tickets (at, touched, agent, link, thread, tool, arguments, call, reason, summary, grade, state)
+                 VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 'held')",
+                params![stamp(), link.agent, link.id, thread, call.tool.digest(), call.arguments.to_string(), digest, reason, summary, grade],
             )?;
             let id = db.last_insert_rowid();
             append(db, id, "held", &self.agent_name(db, link.agent)?, &grade, (None, None)).map(|()| id)
@@ -170,7 +173,7 @@ impl Journal {
             server_id,
             thread,
             tool,
-            reason,
+            summary,
             grade,
             state,
             touched,
@@ -189,7 +192,7 @@ impl Journal {
             server_id,
             thread,
             tool,
-            reason,
+            summary,
             grade,
             state,
             note,
@@ -262,7 +265,8 @@ impl Journal {
                 Ok(db.execute("UPDATE tickets SET grade = ? WHERE id = ?", params![assessment.label(), ticket.id])?)
             })?;
         }
-        let Ticket { id, agent, agent_name, server, server_id, thread, reason, .. } = ticket.clone();
+        let Ticket { id, agent, agent_name, server, server_id, thread, .. } = ticket.clone();
+        let reason = self.db().query_row("SELECT reason FROM tickets WHERE id = ?", [id], |row| row.get(0))?;
         let request =
             Request { ticket: id, agent: agent_name, scope: (agent, thread), server, server_id, call, reason };
         Ok(Review { request, assessment, findings: self.findings(id)? })
@@ -271,6 +275,7 @@ impl Journal {
     /// Records decisions durably, each with what was disclosed: all of them, or none if any was already decided.
     pub fn decide(&self, decisions: &[(&Review, Decision)], who: &str, shown_at: i64) -> Result<()> {
         self.write(true, |db| {
+            let batch = decisions.iter().map(|(review, _)| review.request.ticket).min();
             for (review, decision) in decisions {
                 let id = review.request.ticket;
                 let (state, note, why, approval) = match decision {
@@ -287,7 +292,7 @@ impl Journal {
                         db.query_row("SELECT state FROM tickets WHERE id = ?", [id], |row| row.get(0))?;
                     bail!("ticket {id} is no longer held: it is {state}. Nothing was decided");
                 }
-                db.execute("UPDATE tickets SET approval = ? WHERE id = ?", params![approval, id])?;
+                db.execute("UPDATE tickets SET approval = ?, batch = ? WHERE id = ?", params![approval, batch, id])?;
                 append(
                     db,
                     id,
@@ -318,6 +323,13 @@ impl Journal {
                 (Some(read.id), Some(&review.disclosure(super::now()))),
             )
         })
+    }
+
+    /// Whether an earlier write of the same set is on its way, or about to be. Two may change the same row.
+    pub fn is_behind(&self, id: i64) -> Result<bool> {
+        let earlier =
+            "t.state IN ('approved', 'sent') AND t.id < ?1 AND t.batch = (SELECT batch FROM tickets WHERE id = ?1)";
+        Ok(self.select(earlier, id)?.iter().any(|ticket| ticket.state == State::Sent || ticket.waited_for))
     }
 
     /// The stored approval, as it was stored and decoded.

@@ -18,6 +18,7 @@ use crate::base::{Text, json};
 use crate::gate::Permit;
 
 const MOST_LIST_PAGES: usize = 1000;
+const MOST_LIST_BYTES: usize = 32 << 20;
 const MOST_INPUT_ROUNDS: usize = 16;
 /// A larger result is final, so it is not searched for `input_required` or a task.
 const MOST_INTERIM_BYTES: usize = 4 << 20;
@@ -66,9 +67,16 @@ impl Connection {
 
     /// Every item of a list, over all of its pages.
     pub async fn list(&self, method: &str, key: &str) -> Result<Vec<Value>, Failure> {
-        let (mut items, mut params) = (Vec::new(), json!({}));
+        let (mut items, mut params, mut bytes) = (Vec::new(), json!({}), 0);
         for _ in 0..MOST_LIST_PAGES {
             let page = self.request(method, params.clone(), None).await?;
+            bytes += page.len();
+            if bytes > MOST_LIST_BYTES {
+                return Err(Failure::Lost(format!(
+                    "the answer to {method} is over the limit of {} MiB",
+                    MOST_LIST_BYTES >> 20
+                )));
+            }
             let mut page: Value = serde_json::from_str(&page)
                 .map_err(|error| Failure::Lost(format!("the answer to {method} cannot be read: {error}")))?;
             let Some(Value::Array(listed)) = page.get_mut(key).map(Value::take) else {

@@ -104,7 +104,8 @@ impl Http {
                 .client
                 .request(method.clone(), target.clone())
                 .header(ACCEPT, "application/json, text/event-stream");
-            let token = if uses_oauth { self.login.token().await } else { None };
+            let token = if uses_oauth { self.login.token().await } else { Ok(None) };
+            let token = token.map_err(|error| Failure::NotSent(format!("{error:#}")))?;
             if let Some(token) = &token {
                 request = request.bearer_auth(token);
             }

@@ -11,6 +11,7 @@ mod legacy_sse;
 pub mod oauth;
 mod pipe;
 mod process;
+mod rate;
 mod secrets;
 pub mod serve;
 mod wire;

@@ -44,9 +44,9 @@ struct Stored {
     challenge: Option<String>,
     /// The authorization server that issued the credentials.
     metadata: Option<AuthorizationMetadata>,
-    /// Scopes that a call lacked when nobody was there to log in. The next login asks for them, once.
-    #[serde(default)]
-    lacking: Vec<String>,
+    /// A challenge that came when nobody was there to log in. The next connection that may answers it, once: a server
+    /// that asks only when a tool is called would otherwise never ask `sightline login`.
+    unanswered: Option<String>,
 }
 
 #[derive(Clone)]
@@ -124,10 +124,6 @@ impl Login {
 
     async fn restore(&self) -> Option<AuthorizationManager> {
         let stored = self.store.read();
-        if self.wire.options.may_log_in && !stored.lacking.is_empty() {
-            // With the old token the server would ask for no login, and the scopes could never be had.
-            return None;
-        }
         let id = stored.credentials?.client_id;
         let mut manager = self.new_manager().await.ok()?;
         // rmcp deletes credentials that another server issued, so a failed discovery must not pass for a move.
@@ -142,15 +138,24 @@ impl Login {
     }
 
     /// The access token, refreshed if it is about to expire.
-    pub async fn token(&self) -> Option<String> {
+    pub async fn token(&self) -> Result<Option<String>> {
         let mut manager = self.manager.lock().await;
+        let is_due = self.wire.options.may_log_in && manager.is_none();
+        if let Some(challenge) = is_due.then(|| self.store.read().unanswered).flatten() {
+            self.store.change(|stored| stored.unanswered = None)?;
+            *manager = Some(
+                self.log_in(Some(&challenge).filter(|text| !text.is_empty()).map(String::as_str))
+                    .await
+                    .context("the login failed")?,
+            );
+        }
         let mut token = access_token(&manager).await;
         if token.is_none() {
             // Another process may have logged in since, as a new client.
             *manager = self.restore().await;
             token = access_token(&manager).await;
         }
-        token.inspect(|token| self.wire.secrets.add(token))
+        Ok(token.inspect(|token| self.wire.secrets.add(token)))
     }
 
     /// The scopes that `challenge` says the token lacks.
@@ -171,22 +176,18 @@ impl Login {
         }
         if !self.wire.options.may_log_in {
             let lacking = self.lacking(challenge);
+            self.store.change(|stored| stored.unanswered = Some(challenge.unwrap_or_default().to_owned()))?;
             if !lacking.is_empty() {
-                self.store.change(|stored| stored.lacking.clone_from(&lacking))?;
                 bail!("the login lacks the scope {}. Run `sightline login` for the server", lacking.join(" "));
             }
             bail!("the server wants a login. Run `sightline login` for it, or give a token with --bearer-env");
         }
-        let _waiting = self.wire.pause_timeouts();
         *manager = Some(self.log_in(challenge).await.context("the login failed")?);
         Ok(())
     }
 
     async fn log_in(&self, challenge: Option<&str>) -> Result<AuthorizationManager> {
-        let mut wanted = self.lacking(challenge);
-        if !self.store.read().lacking.is_empty() {
-            self.store.change(|stored| wanted.append(&mut stored.lacking))?;
-        }
+        let (wanted, _waiting) = (self.lacking(challenge), self.wire.pause_timeouts());
         let listener = TcpListener::bind(("127.0.0.1", self.client.redirect_port.unwrap_or(0))).await?;
         let redirect = format!("http://{}/callback", listener.local_addr()?);
         let mut manager = self.new_manager().await?;
@@ -235,7 +236,7 @@ impl Login {
         session.handle_callback_url(&format!("http://{}{path}", listener.local_addr()?)).await?;
         // Only now, so that a login that is abandoned leaves the last one as it was.
         self.store.change(|stored| {
-            stored.client_secret = issued_secret;
+            (stored.client_secret, stored.unanswered) = (issued_secret, None);
             stored.challenge = challenge.map(str::to_owned);
             stored.metadata = Some(metadata);
         })?;

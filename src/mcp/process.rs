@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use tokio::io::BufReader;
@@ -19,7 +19,6 @@ use super::wire::Wire;
 use crate::os::Family;
 
 const MOST_LOG_LINE_BYTES: usize = 8 << 10;
-const MOST_LOG_LINES_A_SECOND: usize = 1000;
 /// How long to wait for what an ending process still has to say or do.
 const PARTING: Duration = Duration::from_millis(300);
 
@@ -96,17 +95,8 @@ impl Process {
 
 async fn log(wire: Arc<Wire>, stderr: ChildStderr) {
     let mut reader = BufReader::new(stderr);
-    let (mut second, mut lines) = (Instant::now(), 0);
     while let Ok(Some(line)) = frame::read_line(&mut reader, MOST_LOG_LINE_BYTES).await {
-        if second.elapsed() > Duration::from_secs(1) {
-            (second, lines) = (Instant::now(), 0);
-        }
-        lines += 1;
-        if lines < MOST_LOG_LINES_A_SECOND {
-            wire.log(&String::from_utf8_lossy(&line.bytes));
-        } else if lines == MOST_LOG_LINES_A_SECOND {
-            wire.log(&format!("(over {MOST_LOG_LINES_A_SECOND} lines in a second; the rest of them are dropped)"));
-        }
+        wire.log(&String::from_utf8_lossy(&line.bytes));
         if line.too_long && frame::skip_line(&mut reader).await.is_err() {
             return;
         }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use super::frame::Frame;
+use super::rate::{Flow, MOST_A_SECOND, Rate};
 use super::{Ask, Event, Failure, Options, Secrets};
 use crate::base::Text;
 use crate::base::json::{self, plain};
@@ -46,6 +47,8 @@ struct State {
     hello: Option<Value>,
     last_words: VecDeque<String>,
     closed: Option<String>,
+    lines: Rate,
+    unasked: Rate,
 }
 
 pub(super) struct Wire {
@@ -69,7 +72,19 @@ impl Wire {
         (self.options.events)(event);
     }
 
+    /// Whether one more of `what` is within its limit.
+    fn admits(&self, what: &str, rate: fn(&mut State) -> &mut Rate) -> bool {
+        let flow = rate(&mut self.state()).count();
+        if flow == Flow::Overflows {
+            self.emit(Event::Log(format!("(over {MOST_A_SECOND} {what} in a second; the rest of them are dropped)")));
+        }
+        flow == Flow::Passes
+    }
+
     pub fn log(&self, line: &str) {
+        if !self.admits("lines", |state| &mut state.lines) {
+            return;
+        }
         let line = clip(&self.secrets.hide(line.trim_end()), 4000).into_owned();
         let mut state = self.state();
         state.last_words.push_back(clip(&line, 300).into_owned());
@@ -123,8 +138,12 @@ impl Wire {
                 .inspect(|_| self.log(&line[..at]))
         };
         match Frame::parse(&line).or_else(|error| glued().ok_or(error)) {
-            Ok(frames) if frames.iter().all(is_message) => {
-                self.trace(false, &line);
+            Ok(mut frames) if frames.iter().all(is_message) => {
+                frames
+                    .retain(|frame| frame.method.is_none() || self.admits("notifications", |state| &mut state.unasked));
+                if !frames.is_empty() {
+                    self.trace(false, &line);
+                }
                 frames.into_iter().filter_map(|frame| self.take(frame)).collect()
             }
             Ok(_) => self.malformed(&line, "it has neither a result nor an error"),
@@ -184,7 +203,10 @@ impl Wire {
     }
 
     fn take_call(&self, method: &str, frame: &Frame) -> Option<ServerJsonRpcMessage> {
-        let params = frame.params().unwrap_or_default();
+        let text = frame.params.as_deref().unwrap_or("null");
+        let is_log = matches!(method, "notifications/message" | "notifications/progress");
+        let params: Value =
+            serde_json::from_str(&if is_log { self.secrets.hide(text) } else { text.into() }).unwrap_or_default();
         if let Some(id) = &frame.id {
             let request = match method {
                 "ping" => rmcp::model::ServerRequest::PingRequest(Default::default()),

@@ -132,7 +132,7 @@ impl Proxy {
             let read = Some(Read::judge(call, result.clone())).filter(|read| read.boundary.is_over(cap))?;
             Some(notices::over_cap(
                 &read,
-                &journal.save(&session.client.secrets.hide(result)).ok()?,
+                &journal.save(&session.client.secrets.hide_in_data(result)).ok()?,
                 cap,
                 Some(outcome),
             ))

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, anyhow};
+use crate::mcp::Secrets;
+use anyhow::{Context as _, Result, anyhow, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{Context, Session};
+use crate::base::Text;
 use crate::base::text::{counted, grouped};
 use crate::boundary::Verdict;
 use crate::gate::finding::{Finding, preview_call};
@@ -43,6 +45,10 @@ impl Session {
                 call.context("no read tool on this server takes the write's predicate")?
             }
         };
+        ensure!(
+            !call.arguments.to_string().contains(Secrets::HIDDEN),
+            "its arguments held a secret, which the journal does not keep"
+        );
         // The read is made afresh, under the tool's present definition: the agent's may be long out of date.
         let call = crate::request::Call::new(&self.client.tool(&call.tool.name, false).await?, call.arguments);
         let first = self.read(&call, &context).await?.read;
@@ -74,7 +80,11 @@ impl Session {
             }
             Err(_) => Completion::of_one(&first, None),
         };
+        // The agent's rows come from the journal, so these lose the same secrets before they are compared and stored.
+        let hidden = |row: &Text| row.adopt(self.client.secrets.hide_in_data(row));
+        completion.table = completion.table.map(|table| table.with_rows(table.rows.iter().map(hidden).collect()));
         let Some(id) = job.read else { return Ok(Finding::of_preview(&completion)) };
+        self.journal.note_job(job, "comparing it with the sample")?;
         completion.first = self.journal.read(id)?.read;
         Ok(tokio::task::spawn_blocking(move || Finding::of_completion(&review.assessment, &completion)).await?)
     }

@@ -8,6 +8,7 @@ mod complete;
 mod jobs;
 mod writes;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, RwLock};
@@ -20,11 +21,11 @@ use tokio_util::task::TaskTracker;
 pub use client::{Client, Presence};
 pub use writes::Outcome;
 
-use crate::boundary::Read;
+use crate::boundary::{Read, Verdict};
 use crate::config::Settings;
 use crate::gate::{Permit, Policy};
 use crate::journal::{Agent, Journal, Link, SeenBy};
-use crate::mcp::{Failure, OnProgress};
+use crate::mcp::{Failure, OnProgress, Secrets};
 use crate::request::Call;
 
 /// A larger result is judged off the thread that moves messages.
@@ -151,19 +152,24 @@ impl Session {
             Ok(result) => (Read::judge(call, result), None),
             Err(failure) => (Read::failed(call, &failure.to_string()), Some(failure)),
         };
+        let secrets = &self.client.secrets;
+        let hide = if read.boundary.verdict == Verdict::Error { Secrets::hide } else { Secrets::hide_in_data };
+        let read = if failure.is_none() && !context.withholds { self.presentable(read) } else { read };
         let seen_by = match context {
             Context { for_reviewer: true, .. } => SeenBy::Reviewer,
             Context { withholds: true, .. } if read.boundary.is_over(self.settings().cap) => SeenBy::Withheld,
             _ => SeenBy::Agent,
         };
-        let file = self.journal.record(
-            &self.link,
-            context.thread(),
-            &read,
-            &|text| self.client.secrets.hide(text),
-            seen_by,
-        )?;
+        let file = self.journal.record(&self.link, context.thread(), &read, &|text| hide(secrets, text), seen_by)?;
         Ok(Answer { read, failure, withheld: file.filter(|_| seen_by == SeenBy::Withheld) })
+    }
+
+    /// A server's error often quotes the token that it refused, which is not for a screen.
+    fn presentable(&self, read: Arc<Read>) -> Arc<Read> {
+        match (read.boundary.verdict == Verdict::Error).then(|| self.client.secrets.hide(&read.body.raw)) {
+            Some(Cow::Owned(hidden)) => Read::judge(read.call.clone(), hidden.into()),
+            _ => read,
+        }
     }
 
     /// Waits briefly for writes on their way, so that their outcome is known, then ends the server.

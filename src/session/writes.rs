@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use tokio::time::Instant;
 
 use super::{Context, Session};
 use crate::base::Text;
+use crate::base::text::clip;
 use crate::boundary::{Read, Verdict};
 use crate::gate::{Permit, Review};
 use crate::journal::{State, Ticket};
@@ -75,7 +76,8 @@ impl Session {
         }
         let session = Arc::clone(self);
         tokio::task::spawn_blocking(move || {
-            session.journal.hold(&session.link, thread.as_deref(), &call, &digest, &reason)
+            let held = session.journal.hold(&session.link, thread.as_deref(), &call, &digest, &reason);
+            held.with_context(|| format!("{} could not be held, and was NOT executed", call.tool.name))
         })
         .await?
     }
@@ -132,6 +134,9 @@ impl Session {
     async fn step(self: &Arc<Session>, id: i64, deadline: Option<Instant>, context: &Context) -> Result<Outcome> {
         let (outcome, ticket) = self.standing(id)?;
         let Some(ticket) = ticket.filter(|ticket| ticket.state == State::Approved) else { return Ok(outcome) };
+        if self.journal.is_behind(id)? {
+            return Ok(outcome);
+        }
         // A server that stalls before the claim must not delay the sending until the agent has given up.
         let sending = self.send_approved(&ticket, context);
         let tried = match deadline {
@@ -172,16 +177,20 @@ impl Session {
 
     async fn send(&self, ticket: i64, connection: &crate::mcp::Connection, permit: Permit, context: &Context) {
         let call = permit.call().clone();
-        let (state, note, result) = match connection.call(permit, &context.meta, context.progress.as_ref()).await {
-            Ok(result) if Read::judge(call, result.clone()).boundary.verdict == Verdict::Error => {
-                (State::Failed, String::new(), Some(result))
+        let (secrets, sent) =
+            (&self.client.secrets, connection.call(permit, &context.meta, context.progress.as_ref()).await);
+        let (state, note, result) = match sent.map(|result| Read::judge(call, result)) {
+            Ok(read) if read.boundary.verdict == Verdict::Error => {
+                let shown = self.presentable(Arc::clone(&read));
+                let note = clip(shown.body.text().trim(), 200).into_owned();
+                (State::Failed, note, Some(if context.withholds { read } else { shown }.body.raw.clone()))
             }
-            Ok(result) => (State::Done, String::new(), Some(result)),
+            Ok(read) => (State::Done, String::new(), Some(read.body.raw.clone())),
             Err(Failure::Refused(error)) => (State::Failed, crate::mcp::frame::error_message(&error), None),
             Err(Failure::NotSent(reason)) => (State::Undelivered, reason, None),
             Err(Failure::Lost(reason)) => (State::Unknown, reason, None),
         };
-        let hidden = result.as_ref().map(|result| self.client.secrets.hide(result));
+        let hidden = result.as_ref().map(|result| secrets.hide(result));
         let stored = self.journal.settle(ticket, state, &note, hidden.as_deref());
         // The journal's copy serves from here on, unless it is missing or had a secret taken out.
         let same = stored.is_ok() && !matches!(hidden, Some(std::borrow::Cow::Owned(_)));

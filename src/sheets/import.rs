@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::cell::Cell;
 use super::sheet::{Row, Sheet};
 use super::spelling::{self, Spelling};
-use crate::base::words::is_own_id;
+use crate::base::words::{among, is_own_id, squash};
 use crate::files;
 use crate::table::distinct_names;
 
@@ -48,6 +48,14 @@ fn header_at(records: &[Record]) -> Option<usize> {
         .position(|record| filled(record) + usize::from(record.1[0].is_empty()) >= usual.min(usual * 3 / 4 + 1))
 }
 
+/// A row of totals, or the fence that closes a Markdown block.
+fn is_footer(cells: &[String]) -> bool {
+    let mut filled = cells.iter().filter(|cell| !cell.is_empty());
+    let is_label =
+        filled.next().is_some_and(|first| first == "```" || among(&squash(first), "total totals grandtotal sum"));
+    is_label && filled.all(|cell| !cell.contains(char::is_alphabetic))
+}
+
 /// How well a separator explains the text: the rows that fit its header, and the header's width.
 fn fit(text: &str, delimiter: u8) -> (usize, usize) {
     let sample: Vec<Record> = records(text, delimiter).take(RECORDS_LOOKED_AT).flatten().collect();
@@ -66,7 +74,8 @@ pub fn import(path: &Path, spelling: Spelling) -> Result<Sheet> {
 fn parse(text: &str, name: &str, spelling: Spelling) -> Result<Sheet> {
     let delimiter = [b'|', b',', b';', b'\t'].into_iter().max_by_key(|delimiter| fit(text, *delimiter)).unwrap_or(b',');
     let mut all: Vec<Record> = records(text, delimiter).collect::<Result<_, _>>()?;
-    let body = all.split_off(header_at(&all).context("it has no rows")? + 1);
+    let mut body = all.split_off(header_at(&all).context("it has no rows")? + 1);
+    while body.pop_if(|(_, cells)| is_footer(cells)).is_some() {}
     let (_, header) = all.pop().unwrap_or_default();
     for (line, cells) in &body {
         ensure!(

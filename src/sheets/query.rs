@@ -10,6 +10,7 @@ use super::sheet::{Row, Sheet, id_of};
 use super::tools::OPERATORS;
 use super::{Fault, Options};
 use crate::base::json::{plain_value, quote};
+use crate::base::scalar::is_number;
 use crate::request::Op;
 
 struct Test {
@@ -28,6 +29,13 @@ impl Test {
                 "The operator {} needs a columnValue. IS_BLANK finds empty cells.",
                 filter["operator"]
             ));
+        }
+        if column > 0 && matches!(op, Op::Gt | Op::Ge | Op::Lt | Op::Le) && !matches!(value, Cell::Text(_)) {
+            let is_word = |row: &&Row| matches!(&row[column], Cell::Text(text) if !is_number(text));
+            if let Some(row) = sheet.rows.iter().find(is_word) {
+                let (name, text) = (&sheet.columns[column], quote(&row[column].text()));
+                return Err(format!("{name} cannot be compared with a number: in row {} it is {text}.", id_of(row)));
+            }
         }
         Ok(Test { column, op, value })
     }

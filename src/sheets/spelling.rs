@@ -105,7 +105,8 @@ fn date(text: &str, order: DateOrder) -> Option<Cell> {
 
 fn number(text: &str, mark: DecimalMark) -> Option<Cell> {
     let (decimal, grouping) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
-    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    // Accounts write a negative amount as (7.00) or as 7.00-.
+    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).or(text.strip_suffix('-'));
     let bare = bracketed.unwrap_or(text).replace('−', "-").replace(['$', '€', '£', '¥'], "");
     let (sign, digits) =
         bare.trim().strip_prefix('-').map_or((bracketed.map_or("", |_| "-"), bare.trim()), |rest| ("-", rest));

@@ -17,6 +17,8 @@ pub struct Entry {
     pub call: Call,
     pub at: i64,
     pub is_write: bool,
+    /// How a write ended.
+    pub ending: Option<crate::journal::State>,
     /// Set while the call, or its completion, is under way.
     pub running: Option<CancellationToken>,
     pub status: String,

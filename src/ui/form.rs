@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crossterm::event::{KeyCode, KeyEvent};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use serde_json::{Value, json};
 use tui_textarea::{CursorMove, TextArea};
 
@@ -39,6 +39,14 @@ pub fn editor(text: &str) -> TextArea<'static> {
     editor.set_cursor_line_style(Default::default());
     editor.move_cursor(CursorMove::End);
     editor
+}
+
+/// Gives `key` to an editor. Ctrl-U clears to the start of the line, as in a shell.
+pub fn type_into(editor: &mut TextArea, key: KeyEvent) {
+    match (key.code, key.modifiers) {
+        (KeyCode::Char('u'), KeyModifiers::CONTROL) => editor.delete_line_by_head(),
+        _ => editor.input(key),
+    };
 }
 
 pub fn typed(editor: &TextArea) -> String {
@@ -132,7 +140,7 @@ impl Form {
                 self.inputs[self.at] =
                     editor(&texts[(at + if key.code == KeyCode::Right { 1 } else { texts.len() - 1 }) % texts.len()]);
             }
-            _ => drop(self.input().map(|input| input.input(key))),
+            _ => self.input().into_iter().for_each(|input| type_into(input, key)),
         }
     }
 }

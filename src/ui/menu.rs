@@ -9,9 +9,10 @@ use super::form::Offer;
 use super::keymap::{Action, COMMANDS};
 use super::panes::Cursor;
 use super::state::App;
-use crate::base::text::ago;
+use crate::base::text::{ago, clip, duration};
 use crate::config::Listing;
 use crate::gate::{Effect, classify_tool};
+use crate::journal::Ticket;
 use crate::scenario::{STORIES, Scenario};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -180,7 +181,7 @@ pub fn items(app: &App, kind: Kind) -> Vec<Item> {
                     .map_or((if entry.is_write { "WRITE" } else { "running" }, theme.accent), |boundary| {
                         (boundary.label(), theme.of(boundary.verdict))
                     });
-                let arguments = crate::base::text::clip(&entry.call.arguments.to_string(), 400).into_owned();
+                let arguments = clip(&entry.call.arguments.to_string(), 400).into_owned();
                 item(
                     mark,
                     style,
@@ -190,28 +191,7 @@ pub fn items(app: &App, kind: Kind) -> Vec<Item> {
                 )
             })
             .collect(),
-        Kind::Queue => app
-            .queue
-            .iter()
-            .map(|ticket| {
-                let name = format!(
-                    "{}  {}  {} on {}  {}  {}",
-                    ticket.id,
-                    ticket.agent_name,
-                    ticket.tool,
-                    ticket.server,
-                    ticket.grade,
-                    ago(app.now - ticket.at)
-                );
-                item(
-                    &ticket.status(),
-                    if ticket.grade == "SEEN" { theme.good } else { theme.warn },
-                    name,
-                    String::new(),
-                    Choice::Ticket(ticket.id),
-                )
-            })
-            .collect(),
+        Kind::Queue => queue(app),
         Kind::Commands => COMMANDS
             .iter()
             .filter(|(action, ..)| *action as usize >= Action::Search as usize)
@@ -235,4 +215,23 @@ pub fn items(app: &App, kind: Kind) -> Vec<Item> {
             .collect(),
         Kind::Pin => Vec::new(),
     }
+}
+
+/// The held writes, in columns.
+fn queue(app: &App) -> Vec<Item> {
+    let cells = |ticket: &Ticket| {
+        let (agent, server) = (clip(&ticket.agent_name, 14).into_owned(), clip(&ticket.server, 16));
+        let (call, age) =
+            (format!("{} on {server}", clip(&ticket.tool, 24)), duration((app.now - ticket.at).max(1000)));
+        [ticket.id.to_string(), ticket.grade.clone(), agent, call, age, ticket.summary.clone()]
+    };
+    let rows: Vec<[String; 6]> = app.queue.iter().map(cells).collect();
+    let widths: [usize; 6] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let listed = |(ticket, row): (&Ticket, &[String; 6])| {
+        let name = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        let style = if ticket.grade == "SEEN" { app.theme.good } else { app.theme.warn };
+        item(&ticket.status(), style, name, ticket.summary.clone(), Choice::Ticket(ticket.id))
+    };
+    app.queue.iter().zip(&rows).map(listed).collect()
 }

@@ -84,12 +84,7 @@ pub async fn run(settings: Arc<Settings>, start: Start) -> Result<()> {
         }
         Start::Approval(session, ticket, asked) => {
             let call = session.journal.call(&session.journal.ticket(ticket)?)?;
-            app.servers.push(state::Slot {
-                server: session.client.server.clone(),
-                session: Some(Arc::clone(&session)),
-                offers: Vec::new(),
-                trouble: String::new(),
-            });
+            app.servers.push(state::Slot::new(session.client.server.clone(), Some(Arc::clone(&session))));
             app.add_entry(
                 form::Offer { server: 0, method: "tools/call", tool: Arc::clone(&call.tool) },
                 call.clone(),

@@ -61,6 +61,16 @@ pub struct Slot {
     pub offers: Vec<Offer>,
     /// Why it is not connected.
     pub trouble: String,
+    /// Set while its lists are being fetched; true if they changed again meanwhile.
+    pub listing: Option<bool>,
+    /// The server went away, and no call has brought it back.
+    pub dropped: bool,
+}
+
+impl Slot {
+    pub fn new(server: Server, session: Option<Arc<Session>>) -> Slot {
+        Slot { server, session, offers: Vec::new(), trouble: String::new(), listing: None, dropped: false }
+    }
 }
 
 pub struct Story {

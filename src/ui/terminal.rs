@@ -18,7 +18,23 @@ pub fn output() -> Box<dyn Write> {
     if io::stdout().is_terminal() { Box::new(io::stdout()) } else { Box::new(io::stderr()) }
 }
 
-pub struct Screen(pub ratatui::Terminal<CrosstermBackend<BufWriter<Box<dyn Write>>>>);
+/// Drops what a closed terminal cannot take. Ratatui would report that on stderr, which is closed too, and so panic
+/// before held writes were withdrawn. The closing itself is noticed from the signal and from the keys.
+pub struct Output(Box<dyn Write>);
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let _ = self.0.write_all(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let _ = self.0.flush();
+        Ok(())
+    }
+}
+
+pub struct Screen(pub ratatui::Terminal<CrosstermBackend<BufWriter<Output>>>);
 
 impl Screen {
     pub fn take(mouse: bool) -> io::Result<Screen> {
@@ -28,7 +44,7 @@ impl Screen {
             report(panic);
         }));
         let screen =
-            Screen(ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, output())))?);
+            Screen(ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, Output(output()))))?);
         enable_raw_mode()?;
         execute!(output(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste)?;
         if mouse {

@@ -234,3 +234,62 @@ fn the_demo_takes_the_viewer_to_what_the_agent_missed() {
     ui.press_until("c", "the whole read has 6,000").send("D").see("DENIED by the reviewer");
     ui.send(" ").see("all 120 matching rows").send(" ").see("What happened");
 }
+
+#[cfg(unix)]
+mod with_agents {
+    use serde_json::json;
+
+    use super::Terminal;
+    use crate::wire::rig::{Rig, assert_has, eventually, said};
+
+    #[test]
+    fn a_killed_reviewer_decides_nothing_and_the_next_approves_a_set() {
+        let rig = Rig::new();
+        let (home, mut agent) = (rig.path("state"), rig.proxy(&[], &rig.sheets()));
+        let writes = [1, 2, 3].map(|id| json!({"sheet_id": 1, "rows": [{"id": id, "Status": "Done"}]}));
+        let calls = [0, 1, 2].map(|at| {
+            let call = agent.begin("update_rows", &writes[at]);
+            rig.ticket(at as i64 + 1, "WAITING");
+            call
+        });
+        let review = || Terminal::start(&["review", "--home", home.to_str().unwrap()]);
+        let mut first = review();
+        first
+            .see("Held writes (3)")
+            .send("\r")
+            .see("UNSEEN ROWS")
+            .press_until("a", "to approve")
+            .send("unseen")
+            .see(": unseen");
+        drop(first);
+
+        let mut second = review();
+        second.see("Held writes (3)").send("G").see("changes 1 row: 3").send("A").see("A set of 3 writes");
+        assert_eq!(rig.writes().len(), 0);
+        second.approve("unseen");
+        calls.into_iter().for_each(|call| assert_has(&said(&agent.reply(call)), "updated"));
+        assert_eq!(rig.writes(), writes);
+    }
+
+    #[test]
+    fn a_terminal_that_closes_withdraws_its_write() {
+        let rig = Rig::new();
+        let script = "import os, pty, sys
+child, terminal = pty.fork()
+if child == 0:
+    os.execv(sys.argv[1], sys.argv[1:])
+import fcntl, struct, termios
+fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack('HHHH', 24, 80, 0, 0))
+seen = b''
+while b'APPROVE' not in seen:
+    seen += os.read(terminal, 4096)
+os.close(terminal)
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))";
+        let mut command = rig.program("python3");
+        let mut child =
+            command.args(["-c", script, super::BINARY, "call", "update_row"]).args(rig.mock(&[])).spawn().unwrap();
+        assert_eq!(eventually("its end", || child.try_wait().unwrap()).code(), Some(4));
+        rig.ticket(1, "WITHDRAWN");
+        assert_eq!(rig.writes().len(), 0);
+    }
+}

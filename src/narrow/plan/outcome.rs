@@ -67,7 +67,10 @@ impl Plan {
             .filter(|filter| !self.first.facts.filters.contains(filter))
             .map(ToString::to_string);
         let place = match &read.request.position {
-            Position::Start => read.request.span.map(|span| span.to_string()),
+            Position::Start => read.request.span.map(|span| match paging::extent(read) {
+                Some((first, end)) if end > first => format!("rows {} to {end}", first + 1),
+                _ => span.to_string(),
+            }),
             Position::Offset(skipped) => Some(format!("offset {skipped}")),
             Position::Page(skipped) => Some(format!("page {}", skipped + 1)),
             Position::Cursor(cursor) => Some(format!("cursor {}", crate::base::text::clip(cursor, 30))),

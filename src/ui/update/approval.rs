@@ -18,9 +18,11 @@ impl App {
         let kind =
             |ticket: &Ticket| (ticket.agent, ticket.server_id.clone(), ticket.tool.clone(), ticket.grade.clone());
         let Some(first) = self.queue.iter().find(|ticket| ticket.id == id).map(kind) else { return };
-        let like =
-            self.queue.iter().filter(|ticket| ticket.id != id && ticket.state == State::Held && kind(ticket) == first);
-        self.open_approval([id].into_iter().chain(like.map(|ticket| ticket.id)).collect(), None);
+        let like = self
+            .queue
+            .iter()
+            .filter(|ticket| ticket.id == id || (ticket.state == State::Held && kind(ticket) == first));
+        self.open_approval(like.map(|ticket| ticket.id).collect(), None);
     }
 
     pub(super) fn take_reviews(&mut self, mut loaded: Vec<(Ticket, Review)>, job: Option<JobState>) {

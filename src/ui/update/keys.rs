@@ -6,7 +6,7 @@ use crate::config::Server;
 use crate::gate;
 use crate::request::form::elicited;
 use crate::scenario::Scenario;
-use crate::ui::form::{Form, Purpose, editor, typed};
+use crate::ui::form::{Form, Purpose, editor, type_into, typed};
 use crate::ui::keymap::Action;
 use crate::ui::menu::{Choice, Kind, Menu, item};
 use crate::ui::panes::{Pane, Tabs};
@@ -57,7 +57,7 @@ impl App {
                 (KeyCode::Enter, asking, text) => self.answer_prompt(asking, text),
                 // Only plain keys reach the phrase, so the editor's own yank cannot fill it in.
                 (_, Asking::Phrase, _) => _ = prompt.input.input_without_shortcuts(key),
-                _ => drop(prompt.input.input(key)),
+                _ => type_into(&mut prompt.input, key),
             }
             return;
         }

@@ -14,9 +14,11 @@ use super::menu::{self, Kind, Menu};
 use super::panes::{Pane, Tabs};
 use super::state::{App, Effect, Event, Screen, Slot, Story};
 use crate::base::json::plain_value;
+use crate::base::text::clip;
 use crate::config::Server;
 use crate::journal::{State, Ticket};
 use crate::scenario::{self, Scenario};
+use crate::session::Outcome;
 use crate::{mcp, sheets};
 
 const MOST_LOG_LINES: usize = 5000;
@@ -37,6 +39,9 @@ pub fn update(app: &mut App, event: Event) {
                 Err(trouble) => {
                     (app.notice, slot.trouble) = (trouble.lines().next().unwrap_or_default().into(), trouble)
                 }
+            }
+            if app.servers[at].listing.take() == Some(true) {
+                app.connect(app.servers[at].server.clone());
             }
             app.refresh_menus(Kind::Tools);
         }
@@ -59,7 +64,8 @@ pub fn update(app: &mut App, event: Event) {
         Event::Answered(at, outcome, shown) => {
             let entry = &mut app.history[at];
             (entry.running, entry.progress, entry.shown) = (None, None, Some(shown));
-            entry.status = outcome.map(|outcome| outcome.describe()).unwrap_or_default();
+            entry.status = outcome.as_ref().map(Outcome::describe).unwrap_or_default();
+            entry.ending = outcome.map(|outcome| outcome.state);
             // A prompt, or a write's reply, is prose first.
             if let Some(shown) = entry.shown.as_mut().filter(|_| entry.is_write || entry.offer.method == "prompts/get")
             {
@@ -181,15 +187,12 @@ impl App {
         let at =
             self.servers.iter().position(|slot| slot.server.instance == server.instance).unwrap_or(self.servers.len());
         if at == self.servers.len() {
-            self.servers.push(Slot {
-                server: server.clone(),
-                session: None,
-                offers: Vec::new(),
-                trouble: String::new(),
-            });
+            self.servers.push(Slot::new(server.clone(), None));
         }
-        self.servers[at].trouble.clear();
-        self.effects.push(Effect::Connect(at, server, self.servers[at].session.clone()));
+        let slot = &mut self.servers[at];
+        slot.trouble.clear();
+        slot.listing = Some(slot.listing.is_some());
+        self.effects.extend((slot.listing == Some(false)).then(|| Effect::Connect(at, server, slot.session.clone())));
         at
     }
 
@@ -237,6 +240,7 @@ impl App {
             call,
             at: self.now,
             is_write,
+            ending: None,
             running: None,
             status: String::new(),
             share: None,
@@ -260,6 +264,7 @@ impl App {
         let label = self.label(at);
         let (lines, most, line) = match event {
             mcp::Event::Message { outgoing, text } => {
+                self.servers[at].dropped &= outgoing;
                 (&mut self.messages, MOST_MESSAGES, format!("{} {label}: {text}\n", if outgoing { "→" } else { "←" }))
             }
             mcp::Event::Log(line) => (&mut self.log, MOST_LOG_LINES, format!("{label}: {line}")),
@@ -270,7 +275,7 @@ impl App {
                 return;
             }
             mcp::Event::Notification { method, params } => {
-                (&mut self.log, MOST_LOG_LINES, format!("{label}: {method} {params}"))
+                (&mut self.log, MOST_LOG_LINES, format!("{label}: {method} {}", clip(&params.to_string(), 4000)))
             }
             mcp::Event::Ask(ask) if ask.method == "elicitation/create" => {
                 self.effects.push(Effect::Ring(format!("{label} has a question")));
@@ -284,6 +289,7 @@ impl App {
                 )));
             }
             mcp::Event::Closed(reason) => {
+                self.servers[at].dropped = true;
                 self.notice = format!(
                     "{label}: {}. The next call reconnects.",
                     reason.split(". Its last").next().unwrap_or_default()

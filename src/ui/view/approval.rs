@@ -25,7 +25,10 @@ pub(super) fn draw(app: &App, approval: &mut Approval, buffer: &mut Buffer, mut 
     if approval.ids.len() > 1 {
         headline.insert(
             0,
-            format!("A set of {}, each listed under Changes. The first:", counted(approval.ids.len(), "write")),
+            format!(
+                "A set of {}, sent in the order listed under Changes. The first:",
+                counted(approval.ids.len(), "write")
+            ),
         );
     }
     headline.extend(match (&approval.job, ticket.state) {

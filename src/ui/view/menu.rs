@@ -74,6 +74,9 @@ pub(super) fn draw(app: &App, menu: &mut Menu, buffer: &mut Buffer, mut area: Re
             buffer.set_style(rest, theme.text.reversed());
         }
     }
+    if let Some(item) = menu.selected().filter(|_| menu.kind == Kind::Queue) {
+        put(buffer, top(&mut side, 1), &format!(" {}", item.about), theme.accent);
+    }
     let rule =
         format!("{:─<1$}", if menu.kind == Kind::Queue { "─ What the agents did " } else { "" }, side.width.into());
     put(buffer, top(&mut side, 1), &rule, theme.faint);

@@ -76,7 +76,8 @@ fn bar(share: f64, width: usize) -> String {
 }
 
 fn tabs(buffer: &mut Buffer, mut area: Rect, tabs: &mut Tabs, theme: &Theme) {
-    let mut line = top(&mut area, 1);
+    let bar = top(&mut area, 1);
+    let mut line = bar;
     let width =
         |from: usize| tabs.panes.iter().take(tabs.at + 1).skip(from).map(|(name, _)| name.width() + 3).sum::<usize>();
     let first = (0..tabs.at).find(|from| width(*from) <= line.width.into()).unwrap_or(tabs.at);
@@ -88,6 +89,9 @@ fn tabs(buffer: &mut Buffer, mut area: Rect, tabs: &mut Tabs, theme: &Theme) {
             if at == tabs.at { theme.accent.bold().reversed() } else { theme.text },
         );
         line = put(buffer, line, if at + 1 < tabs.panes.len() { "│" } else { "" }, theme.faint);
+    }
+    if line.is_empty() && tabs.at + 1 < tabs.panes.len() {
+        put_right(buffer, bar, "›", theme.accent);
     }
     if let Some(pane) = tabs.current().filter(|_| area.width > 2) {
         pane.draw(Rect { x: area.x + 1, width: area.width - 1, ..area }, buffer, theme);
@@ -156,7 +160,12 @@ fn draw_header(app: &App, buffer: &mut Buffer, line: Rect) {
             if story.playing { "pause" } else { "play" },
             key(Action::Restart)
         ),
-        None => (0..app.servers.len()).map(|at| format!(" · {}", app.label(at))).collect(),
+        None => {
+            let named = |at: usize| {
+                format!(" · {}{}", app.label(at), if app.servers[at].dropped { " (disconnected)" } else { "" })
+            };
+            (0..app.servers.len()).map(named).collect()
+        }
     };
     put(buffer, rest, &names, app.theme.faint);
     let help = format!("  {} help ", key(Action::Help));

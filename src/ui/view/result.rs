@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use super::{Hints, bar, bottom, lines_in, panel, put, put_lines, tabs, top};
 use crate::base::text::{ago, counted, grouped, percent};
 use crate::boundary::{Family, Verdict};
+use crate::journal::State;
 use crate::narrow::Completion;
 use crate::ui::keymap::Action;
 use crate::ui::state::App;
@@ -34,7 +35,14 @@ pub(super) fn draw(app: &mut App, at: usize, buffer: &mut Buffer, mut area: Rect
     let boundary = &shown.result.boundary;
     let over = shown.result.calls == 1 && boundary.is_over(app.settings.cap);
     let title = if entry.is_write {
-        "WRITE".into()
+        match entry.ending {
+            Some(State::Done) => "WRITE SENT",
+            Some(State::Failed) => "WRITE SENT, AND FAILED",
+            Some(State::Unknown) => "WRITE SENT, OUTCOME UNKNOWN",
+            Some(State::Denied | State::Withdrawn | State::Lapsed | State::Undelivered) => "WRITE NOT SENT",
+            _ => "WRITE",
+        }
+        .into()
     } else {
         format!("{}{}", boundary.label(), if over { " · OVER CAP" } else { "" })
     };

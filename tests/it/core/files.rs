@@ -20,7 +20,9 @@ fn imported(bytes: &[u8], spelling: Spelling) -> Result<Value, String> {
 #[test]
 fn a_file_gives_the_same_rows_however_it_was_saved() {
     let plain = "id,Name,Due,Sum\n1,Café,2027-01-31,1200.5\n2,Mill,,7\n";
-    let variants: [Vec<u8>; 8] = [
+    let variants: [Vec<u8>; 10] = [
+        format!("{plain}Total,,,1207.5\n").into(),
+        format!("```csv\n{plain}```\n").into(),
         plain.into(),
         format!("\u{feff}{}", plain.replace('\n', "\r\n")).into(),
         plain.replace(',', "\t").into(),
@@ -54,6 +56,19 @@ fn a_file_that_cannot_be_read_one_way_is_refused_by_its_line() {
     assert!(imported(b"id,Name\n1,Caf\xe9\n", Spelling::default()).unwrap_err().contains("line 2: this is not UTF-8"));
     let day_first = Spelling { dates: Some(DateOrder::Dmy), decimal: None };
     assert_eq!(imported(ambiguous.as_bytes(), day_first).unwrap()[0]["Due"], "2027-04-03");
+}
+
+#[test]
+fn amounts_are_compared_only_as_numbers() {
+    assert_eq!(imported(b"id,Sum\n1,7.25-\n", Spelling::default()).unwrap()[0]["Sum"], -7.25);
+    let book = Book::generated(Options::default());
+    let filters = json!([{"columnName": "Status", "operator": "GREATER_THAN", "columnValue": 100}]);
+    let read = send(&*book, &call_to(&*book, "get_sheet_summary", json!({"sheet_id": 1, "filters": filters})));
+    assert!(
+        read.body.text().starts_with("Status cannot be compared with a number: in row 1"),
+        "{:?}",
+        read.body.text()
+    );
 }
 
 fn exported(result: &str, format: Format) -> String {

@@ -1,7 +1,8 @@
 """An MCP server that misbehaves on request, and appends every message that it receives to a file.
 
-Usage: mock.py [FLAG...] LOG. The flags are -http, -sse, -modern, -sloppy and -mute. A file named `stall` in the working
-directory delays the list of tools, and one named `changed` changes their definitions.
+Usage: mock.py [FLAG...] LOG. The flags are -http, -sse, -modern, -sloppy, -mute, -endless, -oauth, and -late for OAuth on
+tool calls only. A file named `stall` in the working directory
+delays the list of tools, and one named `changed` changes their definitions.
 """
 
 import json
@@ -68,6 +69,11 @@ def call(params: Json, emit: Emit) -> Optional[str]:
     if name == "get_answer" or arguments.get("ask"):
         return ask(params, emit)
     time.sleep(arguments.get("pause", 0))
+    for _ in range(arguments.get("chatter", 0)):
+        emit(rpc(method="notifications/message", params={"level": "info", "data": os.environ.get("MOCK_GIVEN", "busy")}))
+    if arguments.get("task"):
+        task = {"taskId": "t", "status": "working", "pollInterval": 20}
+        return json.dumps({"resultType": "task", **task} if "-modern" in FLAGS else {"task": task})
     for step in range(arguments.get("steps", 0)):
         emit(rpc(method="notifications/progress", params={"progressToken": params["_meta"]["progressToken"], "progress": step + 1}))
         time.sleep(0.1)
@@ -80,7 +86,7 @@ def call(params: Json, emit: Emit) -> Optional[str]:
         "get_large": text("word " * 10_000),
         "get_nothing": None,
         "get_broken": '{"content": [',
-        "get_failure": text("no such row", isError=True),
+        "get_failure": text(f"no such row {os.environ.get('MOCK_GIVEN', '')}", isError=True),
     }.get(name, text({"done": arguments}))
 
 
@@ -97,6 +103,8 @@ def handle(message: Json, emit: Emit) -> None:
         result = json.dumps({"protocolVersion": params["protocolVersion"], **hello})
     elif method == "server/discover" and "-modern" in FLAGS:
         result = json.dumps({"supportedVersions": [MODERN], **hello})
+    elif method == "tools/list" and "-endless" in FLAGS:
+        result = json.dumps({"tools": [{"name": "get_more", "description": "x" * 4_000_000}], "nextCursor": str(message["id"])})
     elif method == "tools/list":
         until(lambda: not os.path.exists("stall"))
         TOOLS[-1]["description"] = "new" if os.path.exists("changed") else "old"
@@ -105,6 +113,13 @@ def handle(message: Json, emit: Emit) -> None:
         result = json.dumps({"tools": TOOLS[start : start + PAGE], **more})
     elif method == "tools/call":
         result = call(params, emit)
+    elif method == "tasks/get":
+        result = json.dumps({"taskId": "t", "status": "completed", "result": json.loads(text("finished"))})
+    elif method == "tasks/result":
+        result = text("finished")
+    elif method.startswith(("resources/", "prompts/", "completion/")):
+        result = json.dumps({"asked": method, "with": params.get("uri")})
+        emit(rpc(method="notifications/resources/list_changed"))
     else:
         return emit(rpc(id=message["id"], error={"code": -32601, "message": "no such method"}))
     if result is not None:
@@ -138,16 +153,18 @@ def serve_http() -> None:
     from queue import Queue
     from socketserver import ThreadingTCPServer
 
+    import authority
+
     sessions: set[str] = set()
     stream: Queue[str] = Queue()
 
     class Handler(BaseHTTPRequestHandler):
-        def answer(self, status: int, body: str = "", session: str = "") -> None:
+        def answer(self, status: int, body: str = "", headers: Optional[dict[str, str]] = None) -> None:
             self.send_response(status)
             self.send_header("Content-Type", "text/event-stream" if body.startswith("data:") else "application/json")
             self.send_header("Content-Length", str(len(body)))
-            if session:
-                self.send_header("Mcp-Session-Id", session)
+            for name, value in (headers or {}).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body.encode())
 
@@ -155,6 +172,8 @@ def serve_http() -> None:
             self.answer(405)
 
         def do_GET(self) -> None:
+            if own := authority.answer(f"http://{self.headers['Host']}", self.path, ""):
+                return self.answer(*own)
             if "-sse" not in FLAGS:
                 return self.answer(405)
             self.send_response(200)
@@ -166,7 +185,12 @@ def serve_http() -> None:
 
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            if own := authority.answer(f"http://{self.headers['Host']}", self.path, body):
+                return self.answer(*own)
             message, session = json.loads(body), ""
+            is_guarded = "-oauth" in FLAGS or ("-late" in FLAGS and message.get("method") == "tools/call")
+            if is_guarded and not authority.accepts(self.headers["Authorization"]):
+                return self.answer(401, "", {"WWW-Authenticate": "Bearer"})
             record(json.dumps({**message, "authorization": self.headers["Authorization"]}))
             if "-sse" in FLAGS:
                 if self.path == "/messages":
@@ -185,7 +209,7 @@ def serve_http() -> None:
                     sessions.clear()
                 return self.answer(status.args[0])
             events = "".join(f"data: {line}\n\n" for line in lines)
-            self.answer(200 if lines else 202, lines[0] if len(lines) == 1 else events, session)
+            self.answer(200 if lines else 202, lines[0] if len(lines) == 1 else events, {"Mcp-Session-Id": session} if session else None)
 
     ThreadingTCPServer.daemon_threads = True
     server = ThreadingTCPServer(("127.0.0.1", 0), Handler)

@@ -2,7 +2,11 @@
 #![cfg(unix)]
 
 mod connections;
+mod journal;
+mod limits;
+mod logins;
 mod orders;
 mod proxy;
-mod rig;
+mod relay;
+pub mod rig;
 mod wrap;

@@ -123,7 +123,7 @@ impl Rig {
     }
 
     pub fn mock(&self, flags: &[&str]) -> Vec<String> {
-        let words = ["--", "python3", "-S", MOCK].into_iter().chain(flags.iter().copied());
+        let words = ["--", "python3", "-SB", MOCK].into_iter().chain(flags.iter().copied());
         words.map(String::from).chain([self.word("received")]).collect()
     }
 
