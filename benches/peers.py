@@ -3,6 +3,8 @@
 import contextlib
 import os
 import socket
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +16,14 @@ from rig import (
 )
 
 
+def install(folder: Path) -> None:
+    if not (folder / "node_modules").exists():
+        packages = ["@modelcontextprotocol/inspector@2.19.0", "supergateway@4.0.0"]
+        subprocess.run(["npm", "install", "--prefix", folder, "--ignore-scripts", *packages], stdout=sys.stderr, check=True)
+    if not (folder / "bin/mcp-probe").exists():
+        subprocess.run(["cargo", "install", "mcp-cli@0.3.0", "--root", folder], check=True)
+
+
 def commands(at: Setting) -> None:
     own = request(1, "initialize", HELLO) + request(2, "tools/list", {})
     report("The server alone: start, handshake, list", spread([timed([SERVER], b"get_rows", own) for _ in range(50)]))
@@ -21,6 +31,8 @@ def commands(at: Setting) -> None:
         ("List tools", [at.binary, "tools", "--", SERVER], b"get_rows", 50),
         ("One call", [at.binary, "call", "get_rows", "--", SERVER], b"pong", 50),
     ]
+    if probe := at.peer("mcp-probe"):
+        works.append(("List tools, mcp-probe", [*probe, "debug", "--non-interactive", "--stdio", SERVER], b"get_rows", 50))
     if inspector := at.peer("mcp-inspector"):
         method = [*inspector, "--cli", SERVER, "--method"]
         works.append(("List tools, Inspector", [*method, "tools/list"], b"get_rows", 5))
@@ -31,21 +43,34 @@ def commands(at: Setting) -> None:
 
 
 def screen(at: Setting) -> None:
-    times = []
-    for _ in range(20):
-        with contextlib.closing(Screen([at.binary, "--", SERVER])) as screen:
-            screen.until(b"get_rows")
-            times.append(clock() - screen.began)
-            memory = resident(screen.child.pid)
-    report("UI ready", f"{spread(times)}, {memory}")
-    for megabytes in (5, 50):
-        path, times = result_file(at.folder / "large.json", megabytes * 10**6), []
-        for _ in range(5):
-            with contextlib.closing(at.form(path)) as screen:
-                times.append(screen.press(b"\r", b"item0000001"))
-                screen.drain(0.3)
+    """Each UI is given as its command for a file of results, the word that shows it ready, and its keys to a form."""
+    uis: dict[str, tuple[Callable[[str], list[str]], bytes, int]] = {
+        "": (lambda path: [at.binary, "--", SERVER, path], b"get_rows", 1)
+    }
+    if probe := at.peer("mcp-probe"):
+        uis[", mcp-probe"] = (lambda path: [*probe, "debug", "--stdio", SERVER, "--args", path], b"Found", 2)
+    for name, (command, ready, _) in uis.items():
+        times = []
+        for _ in range(20):
+            with contextlib.closing(Screen(command(""))) as screen:
+                screen.until(ready)
+                times.append(clock() - screen.began)
                 memory = resident(screen.child.pid)
-        report(f"{megabytes} MB result on screen", f"{spread(times)}, {memory}")
+        report(f"UI ready{name}", f"{spread(times)}, {memory}")
+    for megabytes in (5, 50):
+        path = result_file(at.folder / "large.json", megabytes * 10**6)
+        for name, (command, ready, enters) in uis.items():
+            times = []
+            for _ in range(5):
+                with contextlib.closing(Screen(command(path))) as screen:
+                    screen.until(ready)
+                    for _ in range(enters):
+                        os.write(screen.terminal, b"\r")
+                        time.sleep(0.3)
+                    times.append(screen.press(b"\r", b"item0000001"))
+                    time.sleep(0.3)
+                    memory = resident(screen.child.pid)
+            report(f"{megabytes} MB result on screen{name}", f"{spread(times)}, {memory}")
 
 
 def keys(at: Setting) -> None:

@@ -155,19 +155,19 @@ def http_server() -> Iterator[int]:
 
 
 class Screen:
-    """A program on an 80x24 pseudo-terminal."""
+    """A program on a 120x40 pseudo-terminal."""
 
     def __init__(self, command: list[str]) -> None:
         self.terminal, inner = pty.openpty()
-        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
+        fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 120, 0, 0))
         self.began = clock()
         self.child = subprocess.Popen(["setsid", "--ctty", *command], stdin=inner, stdout=inner, stderr=inner)
         os.close(inner)
 
     def until(self, word: bytes) -> None:
-        seen = b""
+        seen, deadline = b"", clock() + PATIENCE
         while word not in seen:
-            if not select.select([self.terminal], [], [], PATIENCE)[0]:
+            if clock() > deadline or not select.select([self.terminal], [], [], PATIENCE)[0]:
                 raise RuntimeError(f"the screen never showed {word!r}: {seen[-500:]!r}")
             seen += os.read(self.terminal, 1 << 16)
 

@@ -58,7 +58,7 @@ def tools(at: Setting) -> None:
         with contextlib.closing(Screen([at.binary, *server])) as screen:
             screen.until(b"get_thing0")
             ready = clock() - screen.began
-            key = screen.press(b"/delthing1999\r", b"raw JSON") / 14
+            key = screen.press(b"/delthing1999\r", b"ctrl-t") / 14
         report(f"{count:,} tools", f"listed {ms(printed)}, UI ready {ms(ready)}, a key of a search {ms(key)}")
 
 

@@ -1,94 +1,98 @@
 //! JSON kept as its bytes. Each function decodes one level and leaves the rest as text.
+//!
+//! serde_json checks every value. Only the commas between them are read here, because its `RawValue` checks each twice.
 
 use std::borrow::Cow;
 use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::ops::Deref;
-use std::sync::Arc;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, Visitor};
 use serde_json::Value;
-use serde_json::value::RawValue;
-
-/// A cheap, shared slice of one message.
-#[derive(Clone, Default)]
-pub struct Text {
-    buffer: Arc<String>,
-    start: u32,
-    end: u32,
-}
-
-impl Text {
-    /// Shares `part`, which must have been borrowed from this text.
-    pub fn slice(&self, part: &str) -> Text {
-        let start = (part.as_ptr() as usize).wrapping_sub(self.buffer.as_ptr() as usize);
-        assert!(start <= self.buffer.len() && part.len() <= self.buffer.len() - start, "slice of another text");
-        Text { buffer: Arc::clone(&self.buffer), start: start as u32, end: (start + part.len()) as u32 }
-    }
-
-    /// Shares a borrowed part, or takes over a decoded one.
-    pub fn adopt(&self, part: Cow<str>) -> Text {
-        match part {
-            Cow::Borrowed("") => Text::default(),
-            Cow::Borrowed(part) => self.slice(part),
-            Cow::Owned(part) => part.into(),
-        }
-    }
-}
-
-impl From<String> for Text {
-    fn from(text: String) -> Text {
-        let end = u32::try_from(text.len()).expect("messages are limited to far less than 4 GiB");
-        Text { buffer: Arc::new(text), start: 0, end }
-    }
-}
-
-impl From<&Value> for Text {
-    fn from(value: &Value) -> Text {
-        value.to_string().into()
-    }
-}
-
-impl Deref for Text {
-    type Target = str;
-    fn deref(&self) -> &str {
-        &self.buffer[self.start as usize..self.end as usize]
-    }
-}
-
-impl PartialEq for Text {
-    fn eq(&self, other: &Text) -> bool {
-        **self == **other
-    }
-}
-
-impl Eq for Text {}
-
-impl Hash for Text {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (**self).hash(state);
-    }
-}
-
-impl fmt::Debug for Text {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        (**self).fmt(f)
-    }
-}
 
 /// An object's members in order, each with its value still as JSON.
 pub type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
 
+/// Something read from the start of a text, and the text after it.
+pub type Taken<'a, T> = Option<(T, &'a str)>;
+
 /// The members of `json`, or `None` if it is not one valid object.
 pub fn object(json: &str) -> Option<Members<'_>> {
-    let mut source = serde_json::Deserializer::from_str(json);
-    let (_, members) = decode_member::<(), _>(&mut source, None).ok()?;
-    source.end().ok().map(|()| members)
+    alone(take_object(json))
 }
 
 /// The items of `json`, or `None` if it is not one valid array.
 pub fn array(json: &str) -> Option<Vec<&str>> {
-    Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
+    alone(take_list(json, take_value))
+}
+
+/// What was taken, if nothing but space follows it.
+pub fn alone<T>(taken: Taken<T>) -> Option<T> {
+    taken.filter(|(_, rest)| rest.trim_ascii().is_empty()).map(|(found, _)| found)
+}
+
+fn take<'a, T: Deserialize<'a>>(text: &'a str) -> Taken<'a, T> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    Some((values.next()?.ok()?, &text[values.byte_offset()..]))
+}
+
+fn take_value(text: &str) -> Taken<'_, &str> {
+    let text = text.trim_ascii_start();
+    take::<IgnoredAny>(text).map(|(_, rest)| (&text[..text.len() - rest.len()], rest))
+}
+
+pub fn take_string(text: &str) -> Taken<'_, Cow<'_, str>> {
+    take::<Str>(text).filter(|_| text.trim_ascii_start().starts_with('"')).map(|(string, rest)| (string.0, rest))
+}
+
+/// Hands `item` the text at each item between `brackets`, and returns what follows them.
+fn between<'a>(
+    text: &'a str,
+    brackets: [char; 2],
+    mut item: impl FnMut(&'a str) -> Option<&'a str>,
+) -> Option<&'a str> {
+    let mut rest = text.trim_ascii_start().strip_prefix(brackets[0])?.trim_ascii_start();
+    if !rest.starts_with(brackets[1]) {
+        rest = item(rest)?.trim_ascii_start();
+        while let Some(next) = rest.strip_prefix(',') {
+            rest = item(next)?.trim_ascii_start();
+        }
+    }
+    rest.strip_prefix(brackets[1])
+}
+
+pub fn take_list<'a, T>(text: &'a str, item: impl Fn(&'a str) -> Taken<'a, T>) -> Taken<'a, Vec<T>> {
+    let mut items = Vec::new();
+    let rest = between(text, ['[', ']'], |text| {
+        let (found, rest) = item(text)?;
+        items.push(found);
+        Some(rest)
+    })?;
+    Some((items, rest))
+}
+
+pub fn take_object(text: &str) -> Taken<'_, Members<'_>> {
+    take_object_with::<()>(text, None, |_| None).map(|((_, members), rest)| (members, rest))
+}
+
+/// An object in one pass, with the member `name` read by `special` and the others kept as JSON.
+pub fn take_object_with<'a, T>(
+    text: &'a str,
+    name: Option<&str>,
+    special: impl Fn(&'a str) -> Taken<'a, T>,
+) -> Taken<'a, (Option<T>, Members<'a>)> {
+    let (mut found, mut members) = (None, Vec::with_capacity(8));
+    let rest = between(text, ['{', '}'], |text| {
+        let (key, rest) = take_value(text)?;
+        let (key, text) = (string(key)?, rest.trim_ascii_start().strip_prefix(':')?.trim_ascii_start());
+        if name == Some(&key) && !text.starts_with("null") {
+            let (value, rest) = special(text)?;
+            found = Some(value);
+            return Some(rest);
+        }
+        let (value, rest) = take_value(text)?;
+        members.push((key, value));
+        Some(rest)
+    })?;
+    Some(((found, members), rest))
 }
 
 /// The contents of `json`, or `None` if it is not a string.
@@ -155,7 +159,7 @@ pub fn canonical(value: &Value) -> String {
 }
 
 /// A JSON string. Half a surrogate pair, which JavaScript servers leave when they cut text, becomes U+FFFD.
-pub struct Str<'a>(pub Cow<'a, str>);
+struct Str<'a>(Cow<'a, str>);
 
 impl<'de> Deserialize<'de> for Str<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -166,40 +170,14 @@ impl<'de> Deserialize<'de> for Str<'de> {
                 f.write_str("a string")
             }
             fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Str<'de>, E> {
-                Ok(Str(String::from_utf8_lossy(bytes)))
+                Ok(Str(encoding_rs::UTF_8.decode_without_bom_handling(bytes).0))
             }
             fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Str<'de>, E> {
-                Ok(Str(String::from_utf8_lossy(bytes).into_owned().into()))
+                Ok(Str(encoding_rs::UTF_8.decode_without_bom_handling(bytes).0.into_owned().into()))
             }
         }
         deserializer.deserialize_bytes(Bytes)
     }
-}
-
-/// Reads an object in one pass, decoding the member `name` as `T` and keeping the others as JSON.
-pub fn decode_member<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
-    deserializer: D,
-    name: Option<&'static str>,
-) -> Result<(Option<T>, Members<'de>), D::Error> {
-    struct Object<T>(Option<&'static str>, Option<T>);
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for Object<T> {
-        type Value = (Option<T>, Members<'de>);
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("an object")
-        }
-        fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
-            let mut members = Vec::with_capacity(8);
-            while let Some(Str(key)) = map.next_key()? {
-                if self.0 == Some(&key) {
-                    self.1 = map.next_value()?;
-                } else {
-                    members.push((key, map.next_value::<&RawValue>()?.get()));
-                }
-            }
-            Ok((self.1, members))
-        }
-    }
-    deserializer.deserialize_map(Object(name, None))
 }
 
 /// `json` without its line breaks, which JSON allows only between tokens, in pieces to be written one after another.

@@ -2,11 +2,12 @@
 
 pub mod json;
 pub mod scalar;
+mod shared;
 pub mod text;
 pub mod words;
 
-pub use json::Text;
 pub use scalar::Scalar;
+pub use shared::Text;
 
 use sha2::{Digest, Sha256};
 

@@ -27,7 +27,12 @@ pub fn words(name: &str) -> Vec<String> {
 
 /// Whether `word` is one of the space-separated `list`.
 pub fn among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|entry| entry == word)
+    let (list, word) = (list.as_bytes(), word.as_bytes());
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_whitespace);
+    let stands_at =
+        |at: usize| list[at..].starts_with(word) && is_edge(list[..at].last()) && is_edge(list.get(at + word.len()));
+    let found = word.first().is_some_and(|first| memchr::memchr_iter(*first, list).any(stands_at));
+    found && !word.iter().any(u8::is_ascii_whitespace)
 }
 
 /// Whether any of `words` is one of the space-separated `list`.

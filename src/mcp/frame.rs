@@ -2,9 +2,8 @@
 
 use std::io;
 
-use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
 use crate::base::{Text, json};
@@ -19,35 +18,32 @@ pub struct Frame {
     pub error: Option<Text>,
 }
 
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(borrow)]
-    id: Option<&'a RawValue>,
-    method: Option<String>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
-    #[serde(borrow)]
-    error: Option<&'a RawValue>,
-}
-
 impl Frame {
     /// The messages in one line: usually one, but a batch or several back to back are read too.
-    pub fn parse(line: &Text) -> serde_json::Result<Vec<Frame>> {
-        let envelopes: Vec<Envelope> = match line.trim_start().starts_with('[') {
-            true => serde_json::from_str(line)?,
-            false => serde_json::Deserializer::from_str(line).into_iter().collect::<Result<_, _>>()?,
+    pub fn parse(line: &Text) -> Result<Vec<Frame>, String> {
+        let (mut envelopes, mut rest) = json::take_list(line, json::take_object).unwrap_or((Vec::new(), line));
+        while !rest.trim_ascii().is_empty() {
+            let fault = || {
+                serde_json::from_str::<IgnoredAny>(rest)
+                    .map_or_else(|error| error.to_string(), |_| "it is no object".into())
+            };
+            let (members, after) = json::take_object(rest).ok_or_else(fault)?;
+            envelopes.push(members);
+            rest = after;
+        }
+        let frame = |members: &json::Members| {
+            let part = |name| json::member(members, name).filter(|json| *json != "null").map(|json| line.slice(json));
+            let method =
+                part("method").map(|name| json::string(&name).map(Into::into).ok_or("its method is no string"));
+            Ok(Frame {
+                id: part("id"),
+                method: method.transpose()?,
+                params: part("params"),
+                result: part("result"),
+                error: part("error"),
+            })
         };
-        let part = |raw: Option<&RawValue>| raw.map(|raw| line.slice(raw.get()));
-        let frame = |e: Envelope| Frame {
-            id: part(e.id),
-            method: e.method,
-            params: part(e.params),
-            result: part(e.result),
-            error: part(e.error),
-        };
-        Ok(envelopes.into_iter().map(frame).collect())
+        envelopes.iter().map(frame).collect()
     }
 
     pub fn params(&self) -> serde_json::Result<Value> {

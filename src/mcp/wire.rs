@@ -147,7 +147,7 @@ impl Wire {
                 frames.into_iter().filter_map(|frame| self.take(frame)).collect()
             }
             Ok(_) => self.malformed(&line, "it has neither a result nor an error"),
-            Err(error) => self.malformed(&line, &error.to_string()),
+            Err(error) => self.malformed(&line, &error),
         }
     }
 

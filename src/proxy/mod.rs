@@ -82,7 +82,7 @@ pub async fn run(
             }
             match String::from_utf8(line.bytes)
                 .map_err(|error| error.to_string())
-                .and_then(|line| Frame::parse(&line.into()).map_err(|error| error.to_string()))
+                .and_then(|line| Frame::parse(&line.into()))
             {
                 Ok(frames) => frames.into_iter().for_each(|frame| proxy.take(frame, &tasks)),
                 Err(error) => {

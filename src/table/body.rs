@@ -1,11 +1,12 @@
 //! One result, sorted into tables, the fields around them, and prose.
 
-use serde::{Deserialize, Deserializer};
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::{Table, walk};
 use crate::base::Text;
-use crate::base::json::{self, Members, Str};
+use crate::base::json::{self, Members};
 use crate::base::words::{among, squash};
 
 /// Keys that hold a result's main rows, preferred over larger lists beside them.
@@ -62,21 +63,17 @@ pub struct Prose {
     pub text: Text,
 }
 
-struct Block<'a>(Option<Str<'a>>, Members<'a>);
-
-impl<'de> Deserialize<'de> for Block<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        json::decode_member(deserializer, Some("text")).map(|(text, members)| Block(text, members))
-    }
-}
+/// A content block: its text, and its other members.
+type Block<'a> = (Option<Cow<'a, str>>, Members<'a>);
 
 impl Body {
     /// Reads a tool result, or a resource's or a prompt's. Anything else is read as bare data.
     pub fn read(raw: Text) -> Body {
         let mut body = Body { raw: raw.clone(), ..Body::default() };
-        let mut source = serde_json::Deserializer::from_str(&raw);
-        match json::decode_member::<Vec<Block>, _>(&mut source, Some("content")) {
-            Ok((blocks, members)) if is_result(blocks.as_deref(), &members) => {
+        let blocks =
+            |text| json::take_list(text, |block| json::take_object_with(block, Some("text"), json::take_string));
+        match json::alone(json::take_object_with(&raw, Some("content"), blocks)) {
+            Some((blocks, members)) if is_result(blocks.as_deref(), &members) => {
                 body.read_result(blocks.unwrap_or_default(), &members);
             }
             _ => {
@@ -99,8 +96,8 @@ impl Body {
         }
         let (structured_tables, structured_prose) = (self.tables.len(), self.prose.len());
         let mut links = Vec::new();
-        for (index, Block(text, members)) in blocks.into_iter().enumerate() {
-            self.texts.extend(text.map(|text| raw.adopt(text.0)));
+        for (index, (text, members)) in blocks.into_iter().enumerate() {
+            self.texts.extend(text.map(|text| raw.adopt(text)));
             match json::member(&members, "type").map(json::plain).as_deref() {
                 Some("resource_link") => links.push(json::build_object(members.iter().cloned()).into()),
                 Some("resource") => self.read_resource(json::member(&members, "resource").unwrap_or(&raw[..0])),

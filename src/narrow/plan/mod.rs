@@ -84,7 +84,7 @@ impl Plan {
         }
         let strategy = choose(read)?;
         let progress = Progress { calls: 1, rows: read.rows().len() as u64, total: read.boundary.total };
-        let (first, reads, arrived) = (Arc::clone(read), vec![Arc::clone(read)], read.rows().iter().cloned().collect());
+        let (first, reads, arrived) = (Arc::clone(read), vec![Arc::clone(read)], Default::default());
         Ok(Plan {
             first,
             strategy,
@@ -146,6 +146,10 @@ impl Plan {
 
     /// Takes the result of `step`, and returns the rows in it that are new.
     pub fn take(&mut self, step: Step, read: Arc<Read>) -> Vec<Text> {
+        if self.progress.calls == 1 {
+            // Most plans are only offered, and never run.
+            self.arrived.extend(self.first.rows().iter().cloned());
+        }
         self.under_way -= 1;
         self.progress.calls += 1;
         let failed = read.boundary.verdict == Verdict::Error;

@@ -1,6 +1,7 @@
 //! Damaged results and programs, made from the fixture tables with a fixed seed.
 
 use serde_json::{Value, json};
+use sightline::base::json;
 use sightline::gate::{Assessment, Grade, Policy, classify};
 use sightline::narrow::{Plan, proposals};
 use sightline::request::Call;
@@ -62,5 +63,22 @@ fn any_call_gets_an_effect_and_a_grade() {
             let grade = Assessment::of(&damaged, "", Vec::new(), None).grade;
             assert!(matches!(grade, Grade::Unseen | Grade::Seen), "{}", damaged.arguments);
         }
+    }
+}
+
+#[test]
+fn json_is_split_exactly_when_it_is_valid() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let seeds = [r#"{"a": [1, -2.50e3, {"b": null}], "c\"": "d\n" , "e":true}"#, r#"[ {"a":1},"b" ,[],0, null]"#];
+    for text in seeds.iter().flat_map(|seed| std::iter::repeat_n(seed, 5000)).map(|seed| mutated(seed, &mut random)) {
+        let parts = |part: &str| serde_json::from_str::<Value>(part).unwrap();
+        let object =
+            json::object(&text).map(|members| members.into_iter().map(|(name, part)| (name, parts(part))).collect());
+        let split: Option<Value> = object.or(json::array(&text).map(|items| items.into_iter().map(parts).collect()));
+        assert_eq!(
+            split,
+            serde_json::from_str(&text).ok().filter(|value: &Value| value.is_object() || value.is_array()),
+            "{text}"
+        );
     }
 }
