@@ -11,15 +11,32 @@ from pathlib import Path
 from statistics import median
 
 from rig import (
-    HELLO, READ, SERVER, Agent, Screen, Setting, clock, http_message, http_server, ms, peak, report, request, resident,
-    result_file, spread, timed,
+    HELLO,
+    READ,
+    SERVER,
+    Agent,
+    Screen,
+    Setting,
+    clock,
+    http_message,
+    http_server,
+    ms,
+    peak,
+    report,
+    request,
+    resident,
+    result_file,
+    spread,
+    timed,
 )
 
 
 def install(folder: Path) -> None:
     if not (folder / "node_modules").exists():
         packages = ["@modelcontextprotocol/inspector@2.19.0", "supergateway@4.0.0"]
-        subprocess.run(["npm", "install", "--prefix", folder, "--ignore-scripts", *packages], stdout=sys.stderr, check=True)
+        subprocess.run(
+            ["npm", "install", "--prefix", folder, "--ignore-scripts", *packages], stdout=sys.stderr, check=True
+        )
     if not (folder / "bin/mcp-probe").exists():
         subprocess.run(["cargo", "install", "mcp-cli@0.3.0", "--root", folder], check=True)
 
@@ -32,7 +49,9 @@ def commands(at: Setting) -> None:
         ("One call", [at.binary, "call", "get_rows", "--", SERVER], b"pong", 50),
     ]
     if probe := at.peer("mcp-probe"):
-        works.append(("List tools, mcp-probe", [*probe, "debug", "--non-interactive", "--stdio", SERVER], b"get_rows", 50))
+        works.append(
+            ("List tools, mcp-probe", [*probe, "debug", "--non-interactive", "--stdio", SERVER], b"get_rows", 50)
+        )
     if inspector := at.peer("mcp-inspector"):
         method = [*inspector, "--cli", SERVER, "--method"]
         works.append(("List tools, Inspector", [*method, "tools/list"], b"get_rows", 5))

@@ -88,14 +88,16 @@ def svg(capture: str) -> str:
             else:
                 drawn += shapes(piece, style, MARGIN + column * WIDTH, MARGIN + row * HEIGHT)
                 column += len(piece)
-    return "\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
-        ' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15" shape-rendering="crispEdges">',
-        "<title>Sightline asks whether to approve a write that rests on a sample</title>",
-        f'<rect width="{width}" height="{height}" rx="8" fill="{PAPER}"/>',
-        *drawn,
-        "</svg>\n",
-    ])
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
+            ' font-family="DejaVu Sans Mono, Menlo, Consolas, monospace" font-size="15" shape-rendering="crispEdges">',
+            "<title>Sightline asks whether to approve a write that rests on a sample</title>",
+            f'<rect width="{width}" height="{height}" rx="8" fill="{PAPER}"/>',
+            *drawn,
+            "</svg>\n",
+        ]
+    )
 
 
 def capture(binary: Path) -> str:

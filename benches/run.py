@@ -19,7 +19,9 @@ PARTS: dict[str, Callable[[Setting], None]] = {part.__name__: part for part in [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="a release build of sightline")
-    parser.add_argument("--peers", type=Path, metavar="DIR", help="a folder for the peers, which are installed there if missing")
+    parser.add_argument(
+        "--peers", type=Path, metavar="DIR", help="a folder for the peers, which are installed there if missing"
+    )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     args = parser.parse_args()
     if args.peers:

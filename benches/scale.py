@@ -6,7 +6,22 @@ import os
 import sqlite3
 from pathlib import Path
 
-from rig import READ, SERVER, Agent, Json, Screen, Setting, clock, ms, peak, report, resident, result_file, spread, timed
+from rig import (
+    READ,
+    SERVER,
+    Agent,
+    Json,
+    Screen,
+    Setting,
+    clock,
+    ms,
+    peak,
+    report,
+    resident,
+    result_file,
+    spread,
+    timed,
+)
 
 
 def text_file(path: Path, body: Json) -> str:
@@ -25,7 +40,9 @@ def views(at: Setting) -> None:
             figures = {
                 "search with no match": screen.press(b"/nowhere\r", b"asked."),
                 "sort": screen.press(b"lllls", b"locally"),
-                "export as CSV": screen.press(b"E\x15" + str(at.folder / f"{megabytes}.csv").encode() + b"\r", b"Saved"),
+                "export as CSV": screen.press(
+                    b"E\x15" + str(at.folder / f"{megabytes}.csv").encode() + b"\r", b"Saved"
+                ),
                 "tree, unfolded to its last row": screen.settle(b"\t\tjljljjljlG"),
                 "raw, to its end": screen.settle(b"\tG"),
                 "search in raw": screen.press(b"/nowhere\r", b"asked."),
@@ -43,15 +60,22 @@ def shapes(at: Setting) -> None:
                 shown = screen.press(b"\r", b"v0x0")
                 key = screen.settle(b"jk" * 10) / 20
                 opened = screen.settle(b"\r")
-                report(name, f"on screen {ms(shown)}, a key {ms(key)}, a row opened {ms(opened)}, {resident(screen.child.pid)}")
+                report(
+                    name,
+                    f"on screen {ms(shown)}, a key {ms(key)}, a row opened {ms(opened)}, {resident(screen.child.pid)}",
+                )
 
 
 def tools(at: Setting) -> None:
-    fields = {name: {"type": "string", "description": f"The {name} to use"} for name in ("project", "query", "cursor", "sort")}
+    fields = {
+        name: {"type": "string", "description": f"The {name} to use"} for name in ("project", "query", "cursor", "sort")
+    }
     for count in (2000, 20_000):
         verbs, about = ("get", "list", "update", "delete"), "Works on one kind of record. It returns at most 100 rows."
         schema = {"type": "object", "properties": fields}
-        listed = [{"name": f"{verbs[n % 4]}_thing{n}", "description": about, "inputSchema": schema} for n in range(count)]
+        listed = [
+            {"name": f"{verbs[n % 4]}_thing{n}", "description": about, "inputSchema": schema} for n in range(count)
+        ]
         (path := at.folder / "tools.json").write_text(json.dumps({"tools": listed}))
         server = ["--", SERVER, "", str(path)]
         printed = min(timed([at.binary, "tools", *server], b"get_thing0") for _ in range(3))
@@ -100,7 +124,9 @@ def decide(at: Setting, agent: Agent, write: Json, phrase: bytes) -> str:
 def approval(at: Setting) -> None:
     for times in (1, 10):
         reads, os.environ["SIGHTLINE_HOME"] = 1000 * times, str(at.folder / str(times))
-        with contextlib.closing(Agent([at.binary, "proxy", "--", at.binary, "serve", "--rows", str(50 * reads)])) as agent:
+        with contextlib.closing(
+            Agent([at.binary, "proxy", "--", at.binary, "serve", "--rows", str(50 * reads)])
+        ) as agent:
             for first in range(0, 50 * reads, 50):
                 bounds = (("GREATER_THAN", first), ("LESS_THAN_OR_EQUAL", first + 50))
                 filters = [{"columnName": "id", "operator": name, "columnValue": value} for name, value in bounds]

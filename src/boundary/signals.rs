@@ -54,9 +54,11 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
             "more hasmore* *hasmore hasnext* ismore more*available moreresults morerecords morerows moreitems morepages
              moredata moreexist* more*remaining nextpageexists moreitemsincollection hasadditional* morepossible",
         ),
-        (Family::Done, "done islast islastpage isdone exhausted eof endofresults endofstream endoflist endofdata nomore* atend scancomplete"),
+        (Family::Done, "done islast islastpage isdone exhausted eof endofresults endofstream endoflist endofdata \
+            nomore* atend scancomplete"),
         (Family::Whole, "complete iscomplete resultscomplete isexhaustive allreturned"),
-        (Family::Truncated, "truncated istruncated wastruncated resulttruncated resultstruncated rowstruncated capped iscapped"),
+        (Family::Truncated, "truncated istruncated wastruncated resulttruncated resultstruncated rowstruncated \
+            capped iscapped"),
         (Family::Sampled, "sampled issampled issample wassampled"),
         (
             Family::Flaw,
@@ -71,7 +73,8 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
              remaining*count remainingrows remainingitems remainingresults overflow clipped *capped ispreview
              *islowerbound droppedrows droppedrecords rowsdropped",
         ),
-        (Family::SourceTotal, "rowsinsheet rowsintable rowsinsource sourcetotal sourcerows sheetrows tablerows unfilteredcount recordstotal"),
+        (Family::SourceTotal, "rowsinsheet rowsintable rowsinsource sourcetotal sourcerows sheetrows tablerows \
+            unfilteredcount recordstotal"),
         (
             Family::Total,
             "total totalcount counttotal totalsize totalrows totalrowcount rowstotal totalresults totalresultcount totalitems
@@ -80,7 +83,8 @@ static SPELLINGS: LazyLock<Spellings<Family>> = LazyLock::new(|| {
              matchingrows matchedrows rowsmatched rowsmatching matchingcount filteredcount recordsfiltered odatacount
              fullcount overallcount numbermatched",
         ),
-        (Family::Returned, "rowsactual returned returned*s returnedcount *sreturned numreturned numberreturned shown showing showncount *sshown"),
+        (Family::Returned, "rowsactual returned returned*s returnedcount *sreturned numreturned numberreturned \
+            shown showing showncount *sshown"),
         (
             Family::Count,
             "count rowcount rowscount numrows numresults resultcount resultscount itemcount recordcount matchcount found size

@@ -41,7 +41,13 @@ impl Printed<'_> {
             .iter()
             .map(|proposal| json!({"title": proposal.title, "arguments": proposal.call.arguments}))
             .collect();
-        let head = json!({"effect": self.effect.effect, "effect_reason": self.effect.reason, "boundary": boundary, "proposals": proposals}).to_string();
+        let head = json!({
+            "effect": self.effect.effect,
+            "effect_reason": self.effect.reason,
+            "boundary": boundary,
+            "proposals": proposals,
+        })
+        .to_string();
         write!(out, "{},\"rows\":", inert_json(&head[..head.len() - 1]))?;
         match &self.shown.table {
             Some(table) => export::json_rows(out, table)?,

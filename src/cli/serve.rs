@@ -22,7 +22,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "CHARS", default_value_t = Options::default().grid_cap)]
     grid_cap: usize,
     /// The rows of the generated Projects sheet
-    #[arg(long, value_name = "N", default_value_t = Options::default().rows as u32, value_parser = clap::value_parser!(u32).range(..=10_000_000))]
+    #[arg(long, value_name = "N", default_value_t = Options::default().rows as u32)]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=10_000_000))]
     rows: u32,
     /// Sample rows from all over a sheet, and not its first
     #[arg(long)]

@@ -53,7 +53,8 @@ pub(super) fn run(args: &Args, wrapping: bool) -> Result<Exit> {
         anyhow::bail!("no client has a server named {name}. {}", choices(name, known.iter().map(String::as_str)));
     } else if offered == 0 {
         complain(&format!(
-            "There is nothing to change. Servers found in Claude Code, Claude Desktop, Cursor, VS Code, Codex and Gemini CLI: {}.",
+            "There is nothing to change. Servers found in Claude Code, Claude Desktop, Cursor, VS Code, Codex and \
+             Gemini CLI: {}.",
             known.len()
         ));
     }

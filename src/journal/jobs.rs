@@ -97,7 +97,8 @@ impl Journal {
 
     /// The latest finding for each read, and the latest preview.
     pub(super) fn findings(&self, ticket: i64) -> Result<Vec<Finding>> {
-        let latest = "SELECT finding FROM jobs WHERE id IN (SELECT max(id) FROM jobs WHERE ticket = ? AND state = 'done' GROUP BY read) ORDER BY id";
+        let latest = "SELECT finding FROM jobs WHERE id IN (SELECT max(id) FROM jobs WHERE ticket = ? AND state = \
+            'done' GROUP BY read) ORDER BY id";
         self.db()
             .prepare_cached(latest)?
             .query_and_then([ticket], |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?))?

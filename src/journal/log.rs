@@ -104,7 +104,8 @@ impl Journal {
     /// Hands each entry that passes `filter` to `each`, oldest first, without holding them all.
     pub fn entries(&self, filter: &Filter, mut each: impl FnMut(Entry) -> Result<()>) -> Result<()> {
         self.queue()?;
-        let common = "(:agent IS NULL OR a.name = :agent) AND (:agent_id IS NULL OR a.id = :agent_id) AND (:server IS NULL OR l.server = :server)
+        let common = "(:agent IS NULL OR a.name = :agent) AND (:agent_id IS NULL OR a.id = :agent_id)
+            AND (:server IS NULL OR l.server = :server)
             AND (:tool IS NULL OR o.name = :tool) AND e.at BETWEEN :since AND :until";
         let order = if filter.last.is_some() { "DESC" } else { "ASC" };
         let reads = format!(
@@ -114,7 +115,8 @@ impl Journal {
         );
         let decisions = format!(
             "SELECT e.at, e.kind, a.name, l.server, o.name, t.arguments, e.read, r.boundary, t.id, e.who, e.why, e.disclosed
-             FROM decisions e CROSS JOIN tickets t ON t.id = e.ticket CROSS JOIN agents a ON a.id = t.agent CROSS JOIN links l ON l.id = t.link
+             FROM decisions e CROSS JOIN tickets t ON t.id = e.ticket CROSS JOIN agents a ON a.id = t.agent
+             CROSS JOIN links l ON l.id = t.link
              CROSS JOIN tools o ON o.digest = t.tool LEFT JOIN reads r ON r.id = e.read
              WHERE (:ticket IS NULL OR t.id = :ticket) AND (:kind IS NULL OR :kind IN ('write', e.kind)) AND {common} ORDER BY e.id {order}"
         );

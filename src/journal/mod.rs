@@ -2,11 +2,13 @@
 //!
 //! Every change of a ticket's state is one conditional update, so two processes cannot both make it.
 
+mod deciding;
 mod jobs;
 mod links;
 mod log;
 mod prune;
 mod reads;
+mod sending;
 mod tickets;
 
 use std::fs::File;
@@ -18,11 +20,13 @@ use anyhow::{Result, bail};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+pub use deciding::Decision;
 pub use jobs::{Job, JobState};
 pub use links::{Agent, Link};
 pub use log::{Entry, Filter};
 pub use reads::SeenBy;
-pub use tickets::{Decision, State, Ticket, Waiting};
+pub use sending::Waiting;
+pub use tickets::{State, Ticket};
 
 use crate::os;
 use crate::request::profile::Profile;

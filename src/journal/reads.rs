@@ -129,7 +129,9 @@ impl Journal {
             let cutoff = "SELECT coalesce((SELECT id FROM reads WHERE agent = ? ORDER BY id DESC LIMIT 1 OFFSET ?), 0)";
             let cutoff: i64 = db.prepare_cached(cutoff)?.query_row([agent, MOST_EVIDENCE], |row| row.get(0))?;
             let recent = format!("SELECT {COLUMNS}, iif(r.id > ?4, r.body, NULL) {from} WHERE {own} AND r.id > ?3");
-            let older = format!( "SELECT {COLUMNS}, NULL {from} WHERE r.id IN (SELECT max(r.id) FROM reads r INDEXED BY reads_that_fell_short WHERE {own} AND r.id <= ?3
+            let older = format!(
+                "SELECT {COLUMNS}, NULL {from} WHERE r.id IN (SELECT max(r.id) FROM reads r
+                 INDEXED BY reads_that_fell_short WHERE {own} AND r.id <= ?3
                  AND r.verdict IN ('partial', 'contradictory') GROUP BY r.link, r.tool, r.arguments)"
             );
             let mut rows: Vec<Stored> = db
@@ -151,7 +153,8 @@ impl Journal {
     pub fn since_last(&self, link: &Link, call: &Call) -> Result<Vec<Evidence>> {
         let same = "FROM reads r JOIN links l ON l.id = r.link WHERE l.server_id = ?1 AND r.tool = ?2 AND r.bytes > 0";
         let query = format!(
-            "SELECT r.id {same} AND r.id >= (SELECT r.id {same} AND r.arguments = ?3 ORDER BY r.id DESC LIMIT 1) ORDER BY r.id"
+            "SELECT r.id {same} AND r.id >= (SELECT r.id {same} AND r.arguments = ?3 ORDER BY r.id DESC LIMIT 1) \
+             ORDER BY r.id"
         );
         let keys = [&link.server_id, call.tool.digest(), &call.arguments.to_string()];
         let ids: Vec<i64> = self.db().prepare(&query)?.query_map(keys, |row| row.get(0))?.collect::<Result<_, _>>()?;

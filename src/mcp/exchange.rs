@@ -158,7 +158,10 @@ impl Connection {
             match (state["status"].as_str().unwrap_or_default(), self.hello.is_modern()) {
                 ("working", _) => {}
                 ("input_required", true) => {
-                    let update = json!({"taskId": task["taskId"], "inputResponses": self.answer(&state["inputRequests"]).await?});
+                    let update = json!({
+                        "taskId": task["taskId"],
+                        "inputResponses": self.answer(&state["inputRequests"]).await?,
+                    });
                     self.exchange("tasks/update", update, false, None).await.map_err(lost)?;
                 }
                 ("completed" | "failed" | "input_required", false) => {
@@ -210,11 +213,15 @@ impl Connection {
                 },
                 ended = &mut *answered => break match std::iter::from_fn(|| updated.try_recv().ok()).last() {
                     Some(Update::Reply(reply)) => reply,
-                    _ => Err(Failure::Lost(self.wire.closed().or(ended.ok().and_then(Result::err).map(|error| format!("the answer was lost: {error}"))).unwrap_or_else(gone))),
+                    _ => {
+                        let lost = ended.ok().and_then(Result::err).map(|error| format!("the answer was lost: {error}"));
+                        Err(Failure::Lost(self.wire.closed().or(lost).unwrap_or_else(gone)))
+                    }
                 },
                 () = self.wire.timeout(), if method != "subscriptions/listen" => {
                     let waited = self.wire.options.timeout;
-                    return Err(Failure::Lost(format!("no answer and no progress for {waited:?}, so the call was cancelled. --timeout allows longer")));
+                    return Err(Failure::Lost(format!("no answer and no progress for {waited:?}, so the call was \
+                        cancelled. --timeout allows longer")));
                 }
             }
         };

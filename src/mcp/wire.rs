@@ -234,8 +234,16 @@ impl Wire {
         let stand_in = match waiter {
             Waiter::Caller(slot, _) => {
                 let listed = slot.typed.then(decoded).and_then(|list| {
-                    let bare = |tool: &Value| json!({"name": tool["name"], "inputSchema": tool["inputSchema"].as_object().cloned().unwrap_or_default()});
-                    serde_json::from_value(json!({"tools": list["tools"].as_array()?.iter().map(bare).collect::<Value>()})).ok()
+                    let bare = |tool: &Value| {
+                        json!({
+                            "name": tool["name"],
+                            "inputSchema": tool["inputSchema"].as_object().cloned().unwrap_or_default(),
+                        })
+                    };
+                    serde_json::from_value(json!({
+                        "tools": list["tools"].as_array()?.iter().map(bare).collect::<Value>(),
+                    }))
+                    .ok()
                 });
                 let _ = slot.updates.send(Update::Reply(Ok(result.clone())));
                 Ok(listed.map_or(ServerResult::empty(()), ServerResult::ListToolsResult))
@@ -244,8 +252,20 @@ impl Wire {
             Waiter::Handshake => {
                 let hello = decoded();
                 let stand_in = match hello.get("supportedVersions") {
-                    Some(versions) => serde_json::from_value(json!({"resultType": "complete", "supportedVersions": versions, "capabilities": {}, "ttlMs": 0, "cacheScope": "private"})).map(ServerResult::DiscoverResult),
-                    None => serde_json::from_value(json!({"protocolVersion": hello["protocolVersion"], "capabilities": {}, "serverInfo": {"name": "", "version": ""}})).map(ServerResult::InitializeResult),
+                    Some(versions) => serde_json::from_value(json!({
+                        "resultType": "complete",
+                        "supportedVersions": versions,
+                        "capabilities": {},
+                        "ttlMs": 0,
+                        "cacheScope": "private",
+                    }))
+                    .map(ServerResult::DiscoverResult),
+                    None => serde_json::from_value(json!({
+                        "protocolVersion": hello["protocolVersion"],
+                        "capabilities": {},
+                        "serverInfo": {"name": "", "version": ""},
+                    }))
+                    .map(ServerResult::InitializeResult),
                 };
                 self.state().hello = Some(hello);
                 stand_in

@@ -157,7 +157,11 @@ impl Proxy {
     ) -> Option<Reply> {
         let asked = params["_meta"][format!("{META}protocolVersion")].clone();
         if !asked.is_null() && asked != VERSIONS[0] {
-            let error = json!({"code": -32022, "message": "unsupported protocol version", "data": {"supported": VERSIONS, "requested": asked}});
+            let error = json!({
+                "code": -32022,
+                "message": "unsupported protocol version",
+                "data": {"supported": VERSIONS, "requested": asked},
+            });
             return Some(Reply::Error(Text::from(&error)));
         } else if method == "ping" {
             return Some(Reply::result(&json!({})));
@@ -279,7 +283,10 @@ fn greeting(session: &Session, method: &str, params: &Value) -> Value {
     };
     let mut greeting = match method {
         "initialize" => {
-            json!({"protocolVersion": VERSIONS[1..].iter().find(|known| params["protocolVersion"] == **known).unwrap_or(&VERSIONS[1]), "serverInfo": info})
+            json!({
+                "protocolVersion": VERSIONS[1..].iter().find(|known| params["protocolVersion"] == **known).unwrap_or(&VERSIONS[1]),
+                "serverInfo": info,
+            })
         }
         _ => json!({"supportedVersions": VERSIONS, "_meta": {format!("{META}serverInfo"): info}}),
     };

@@ -20,7 +20,8 @@ const MOST_PROPOSALS: usize = 4;
 pub(super) fn tool_list(tools: &[Arc<Tool>]) -> Value {
     let wait = json!({
         "name": WAIT_TOOL,
-        "description": "Wait for a person's decision on a write that was held, and get its result. Give the ticket from the notice.",
+        "description": "Wait for a person's decision on a write that was held, and get its result. Give the ticket \
+         from the notice.",
         "inputSchema": {"type": "object", "properties": {"ticket": {"type": "integer"}}, "required": ["ticket"]},
     });
     let listed = tools.iter().filter(|tool| tool.name != WAIT_TOOL).map(|tool| {

@@ -45,7 +45,8 @@ static OPERATORS: LazyLock<Spellings<Op>> = LazyLock::new(|| {
         (Op::Gt, "gt greater greaterthan morethan above over after isafter isgreater isgreaterthan"),
         (
             Op::Ge,
-            "ge gte geq gteq atleast onorafter isonorafter *greaterthanorequal greater*equal greater*equals greater*equalto",
+            "ge gte geq gteq atleast onorafter isonorafter *greaterthanorequal greater*equal greater*equals \
+             greater*equalto",
         ),
         (Op::Lt, "lt less lessthan below under before isbefore isless islessthan"),
         (Op::Le, "le lte leq lteq atmost onorbefore isonorbefore *lessthanorequal less*equal less*equals less*equalto"),

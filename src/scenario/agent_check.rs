@@ -22,7 +22,8 @@ use crate::request::{Call, Tool};
 const QUESTIONS: [(&str, &str); 2] = [
     (
         "narrow",
-        "Use the sheets server. In sheet 2, Projects, how many projects have the Status Blocked and the Owner team-north? Change nothing.",
+        "Use the sheets server. In sheet 2, Projects, how many projects have the Status Blocked and the Owner \
+         team-north? Change nothing.",
     ),
     (
         "oversized",

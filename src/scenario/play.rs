@@ -56,7 +56,8 @@ pub async fn play<S: Stage>(scenario: &Scenario, session: &Arc<Session>, stage: 
         scripted.filter(|_| !S::HAS_REVIEWER && !matches!(session.client.server.target, Target::Builtin(_)))
     {
         bail!(
-            "{}: a scripted approval works only against the built-in server. On any other, a person approves: play it in the UI",
+            "{}: a scripted approval works only against the built-in server. On any other, a person approves: play \
+             it in the UI",
             scenario.place(at)
         );
     }

@@ -150,7 +150,8 @@ impl Report {
         );
         let (title, cases) = (markup(&self.title), self.cases.iter().map(case).collect::<String>());
         format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite name=\"{title}\" {counts}>\n{cases}  </testsuite>\n</testsuites>\n"
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite name=\"{title}\" \
+             {counts}>\n{cases}  </testsuite>\n</testsuites>\n"
         )
     }
 }

@@ -55,7 +55,8 @@ impl Outcome {
             State::Done => format!("Ticket {ticket} was sent once, and the server answered."),
             State::Failed => format!("Ticket {ticket} was sent once, and the server answered with an error{trouble}."),
             State::Unknown => format!(
-                "Ticket {ticket} was SENT, and its outcome is UNKNOWN: {note}. It may have taken effect, and will not be sent again. Read the data to find out."
+                "Ticket {ticket} was SENT, and its outcome is UNKNOWN: {note}. It may have taken effect, and will \
+                 not be sent again. Read the data to find out."
             ),
             State::Undelivered => format!("Ticket {ticket} was NOT executed: {note}."),
             State::Denied => {

@@ -11,7 +11,13 @@ use crate::base::json::quote;
 use crate::request::a1::{self, Range};
 
 /// What a spreadsheet says of every filled cell.
-const FORMAT: &str = r#"{"backgroundColor":{"red":1,"green":1,"blue":1},"padding":{"top":2,"right":3,"bottom":2,"left":3},"horizontalAlignment":"LEFT","verticalAlignment":"BOTTOM","wrapStrategy":"OVERFLOW_CELL","textFormat":{"foregroundColor":{"red":0,"green":0,"blue":0},"fontFamily":"Arial","fontSize":10,"bold":false,"italic":false,"strikethrough":false,"underline":false},"borders":{"bottom":{"style":"SOLID","width":1,"color":{"red":0.85,"green":0.85,"blue":0.85}}}}"#;
+const FORMAT: &str = concat!(
+    r#"{"backgroundColor":{"red":1,"green":1,"blue":1},"padding":{"top":2,"right":3,"bottom":2,"left":3},"#,
+    r#""horizontalAlignment":"LEFT","verticalAlignment":"BOTTOM","wrapStrategy":"OVERFLOW_CELL","#,
+    r#""textFormat":{"foregroundColor":{"red":0,"green":0,"blue":0},"fontFamily":"Arial","fontSize":10,"#,
+    r#""bold":false,"italic":false,"strikethrough":false,"underline":false},"#,
+    r#""borders":{"bottom":{"style":"SOLID","width":1,"color":{"red":0.85,"green":0.85,"blue":0.85}}}}"#,
+);
 
 pub(super) fn formatted(sheet: &Sheet, arguments: &Value, options: &Options) -> Result<String, String> {
     let asked = arguments["range"]
@@ -46,7 +52,15 @@ pub(super) fn formatted(sheet: &Sheet, arguments: &Value, options: &Options) -> 
     let rows: Vec<String> = (first..=last).map(row).collect();
     let range = format!("{}{first}:{}{}", a1::column_name(left), a1::column_name(right.max(left)), last.max(first));
     let echo: Vec<&Value> = arguments.get("range").into_iter().collect();
-    let facts = json!({"sheet": sheet.name, "range": range, "is_sampled": false, "rows_in_sheet": used_rows, "rows_actual": rows.len(), "filters_applied": echo}).to_string();
+    let facts = json!({
+        "sheet": sheet.name,
+        "range": range,
+        "is_sampled": false,
+        "rows_in_sheet": used_rows,
+        "rows_actual": rows.len(),
+        "filters_applied": echo,
+    })
+    .to_string();
     let reply = format!(r#"{},"rowData":[{}]}}"#, &facts[..facts.len() - 1], rows.join(","));
     if let Some(path) = arguments["local_path"].as_str() {
         let saved = save(path, &format!("sheet-{}.json", sheet.id), &reply, options)?;
@@ -54,7 +68,8 @@ pub(super) fn formatted(sheet: &Sheet, arguments: &Value, options: &Options) -> 
     }
     match reply.chars().count() {
         size if options.grid_cap > 0 && size > options.grid_cap => Err(format!(
-            "The response is {size} characters, over the {}-character safety cap. Ask for a smaller range, or pass local_path to save it to a file.",
+            "The response is {size} characters, over the {}-character safety cap. Ask for a smaller range, or pass \
+             local_path to save it to a file.",
             options.grid_cap
         )),
         _ => Ok(reply),

@@ -95,7 +95,14 @@ impl Book {
         }
         let mut sheets = self.sheets.lock().expect("no panic holds the lock");
         if name == "list_sheets" {
-            let listed = sheets.iter().map(|sheet| json!({"sheet_id": sheet.id, "name": sheet.name, "rows": sheet.len(), "columns": sheet.columns.len()}));
+            let listed = sheets.iter().map(|sheet| {
+                json!({
+                    "sheet_id": sheet.id,
+                    "name": sheet.name,
+                    "rows": sheet.len(),
+                    "columns": sheet.columns.len(),
+                })
+            });
             return Ok(whole_list("sheets", listed.collect()));
         }
         let known: Vec<String> = sheets.iter().map(|sheet| format!("{} ({})", sheet.id, sheet.name)).collect();
@@ -116,7 +123,14 @@ impl Book {
 }
 
 fn whole_list(key: &str, items: Vec<Value>) -> String {
-    json!({"is_sampled": false, "total_count": items.len(), "rows_actual": items.len(), "filters_applied": [], key: items}).to_string()
+    json!({
+        "is_sampled": false,
+        "total_count": items.len(),
+        "rows_actual": items.len(),
+        "filters_applied": [],
+        key: items,
+    })
+    .to_string()
 }
 
 impl Tools for Book {

@@ -86,7 +86,14 @@ pub(super) fn summary(sheet: &mut Sheet, arguments: &Value, options: &Options) -
     let matched = if tests.is_empty() { rows.len() } else { matching().count() };
     let facts = |returned: usize| {
         let stated = returned + if options.fault == Some(Fault::WrongCounts) { 7 } else { 0 };
-        let mut facts = json!({"sheet": sheet.name, "is_sampled": returned < matched, "rows_in_sheet": sheet.rows.len(), "rows_in_filter": matched, "rows_actual": stated, "filters_applied": given});
+        let mut facts = json!({
+            "sheet": sheet.name,
+            "is_sampled": returned < matched,
+            "rows_in_sheet": sheet.rows.len(),
+            "rows_in_filter": matched,
+            "rows_actual": stated,
+            "filters_applied": given,
+        });
         let dropped = |name: &str| {
             (options.fault == Some(Fault::NoFlag) && name == "is_sampled")
                 || (options.fault == Some(Fault::SilentCut) && name != "sheet")

@@ -21,22 +21,39 @@ fn strict(properties: Value, required: &[&str]) -> Value {
 
 pub(super) fn definitions() -> Vec<Value> {
     let sheet_id = json!({"type": "integer", "description": "The sheet, from list_sheets"});
-    let reads = |name: &str, description: &str, schema: Value| json!({"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": true}});
+    let reads = |name: &str, description: &str, schema: Value| {
+        json!({
+            "name": name,
+            "description": description,
+            "inputSchema": schema,
+            "annotations": {"readOnlyHint": true},
+        })
+    };
     let writes = |name: &str, description: &str, key: &str, items: Value| {
         let schema = strict(
             json!({"sheet_id": sheet_id, key: {"type": "array", "minItems": 1, "items": items}}),
             &["sheet_id", key],
         );
-        json!({"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": false, "destructiveHint": name != "add_rows"}})
+        json!({
+            "name": name,
+            "description": description,
+            "inputSchema": schema,
+            "annotations": {"readOnlyHint": false, "destructiveHint": name != "add_rows"},
+        })
     };
     let row = json!({"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}});
     let condition = strict(
-        json!({"columnName": {"type": "string"}, "operator": {"type": "string", "enum": OPERATORS.map(|(name, _)| name)}, "columnValue": {"type": ["string", "number"]}}),
+        json!({
+            "columnName": {"type": "string"},
+            "operator": {"type": "string", "enum": OPERATORS.map(|(name, _)| name)},
+            "columnValue": {"type": ["string", "number"]},
+        }),
         &["columnName", "operator"],
     );
     let mut summary = reads(
         "get_sheet_summary",
-        "Read a sheet's rows. A reply that would be too long is a sample, and says so in is_sampled. Filters and fewer columns make more of it fit.",
+        "Read a sheet's rows. A reply that would be too long is a sample, and says so in is_sampled. Filters and \
+         fewer columns make more of it fit.",
         strict(
             json!({
                 "sheet_id": sheet_id,
@@ -53,7 +70,8 @@ pub(super) fn definitions() -> Vec<Value> {
     }});
     let grid = json!({
         "sheet_id": sheet_id,
-        "range": {"type": "string", "description": "In A1 notation, such as A1:F20. Row 1 is the header. Without it, the used range"},
+        "range": {"type": "string", "description": "In A1 notation, such as A1:F20. Row 1 is the header. Without \
+         it, the used range"},
         "local_path": {"type": "string", "description": "A new file, or a folder, to save the data in instead of returning it"},
     });
     vec![

@@ -99,7 +99,8 @@ fn fields(read: &Read) -> String {
         .collect();
     let reasons: String = read.boundary.reasons.iter().map(|reason| format!("  {reason}\n")).collect();
     format!(
-        "Valid:     {valid}\nComplete:  {}\nMissing from structured output: {missing}\n\nSignals\n{signals}\nReasons\n{reasons}",
+        "Valid:     {valid}\nComplete:  {}\nMissing from structured output: \
+         {missing}\n\nSignals\n{signals}\nReasons\n{reasons}",
         read.boundary.summary()
     )
 }

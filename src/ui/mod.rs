@@ -148,7 +148,8 @@ async fn show(app: &mut App, runner: &mut Runner, received: &mut mpsc::Unbounded
             key = input.next() => update(app, Event::Input(key.context("the terminal has closed")?.context("the terminal has closed")?)),
             Some(event) = received.recv() => {
                 app.now = now();
-                std::iter::once(event).chain(std::iter::from_fn(|| received.try_recv().ok())).take(MOST_EVENTS_A_FRAME).for_each(|event| update(app, event));
+                let waiting = std::iter::once(event).chain(std::iter::from_fn(|| received.try_recv().ok()));
+                waiting.take(MOST_EVENTS_A_FRAME).for_each(|event| update(app, event));
             }
             () = tokio::time::sleep(Duration::from_secs(1)), if ticks => app.refresh_menus(Kind::Queue),
         }

@@ -52,7 +52,11 @@ pub async fn offers(server: usize, session: &Session) -> Result<Vec<Offer>> {
                 .filter(|argument| argument["required"] == true)
                 .map(|argument| &argument["name"])
                 .collect();
-            let definition = json!({"name": name, "description": listed["description"], "inputSchema": {"properties": properties, "required": required}});
+            let definition = json!({
+                "name": name,
+                "description": listed["description"],
+                "inputSchema": {"properties": properties, "required": required},
+            });
             offers.push(Offer { server, method, tool: Tool::new(definition, &[]) });
         }
     }

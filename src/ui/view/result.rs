@@ -151,7 +151,8 @@ fn facts(result: &Completion, cap: u64) -> String {
     };
     let (returned, source, matching) = (count(boundary.returned), count(boundary.source_total), count(boundary.total));
     format!(
-        "{flag}  rows_actual {returned}  rows_in_sheet {source}  matching {matching}\nfilters_applied {}   {size}\n{}\nWhy: {}",
+        "{flag}  rows_actual {returned}  rows_in_sheet {source}  matching {matching}\nfilters_applied {}   \
+         {size}\n{}\nWhy: {}",
         boundary.scope(),
         boundary.supports(),
         boundary.reasons.join("; ")

@@ -20,7 +20,11 @@ def answer(origin: str, target: str, body: str) -> Optional[tuple[int, str, dict
     if path == "/.well-known/oauth-authorization-server":
         endpoints = {"authorization": "authorize", "token": "token", "registration": "register"}
         document = {f"{name}_endpoint": f"{origin}/{place}" for name, place in endpoints.items()}
-        document |= {"issuer": origin, "response_types_supported": ["code"], "code_challenge_methods_supported": ["S256"]}
+        document |= {
+            "issuer": origin,
+            "response_types_supported": ["code"],
+            "code_challenge_methods_supported": ["S256"],
+        }
     elif path == "/register":
         document = {**json.loads(body), "client_id": "client"}
     elif path == "/authorize":
@@ -29,7 +33,12 @@ def answer(origin: str, target: str, body: str) -> Optional[tuple[int, str, dict
         with open("grants", "a") as grants:
             print(dict(parse_qsl(body))["grant_type"], file=grants)
         VALID.write_text(f"hush-{os.urandom(8).hex()}")
-        document = {"access_token": VALID.read_text(), "token_type": "Bearer", "expires_in": 3600, "refresh_token": "again"}
+        document = {
+            "access_token": VALID.read_text(),
+            "token_type": "Bearer",
+            "expires_in": 3600,
+            "refresh_token": "again",
+        }
     else:
         return (404, "", {}) if path.startswith("/.well-known") else None
     return 200, json.dumps(document), {}

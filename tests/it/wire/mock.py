@@ -47,7 +47,10 @@ def until(ready: Callable[[], bool]) -> None:
 
 
 def ask(params: Json, emit: Emit) -> str:
-    question = {"method": "elicitation/create", "params": {"message": "Which?", "requestedSchema": {"type": "object", "properties": {}}}}
+    question = {
+        "method": "elicitation/create",
+        "params": {"message": "Which?", "requestedSchema": {"type": "object", "properties": {}}},
+    }
     if "-modern" not in FLAGS:
         emit(rpc(id="q", **question))
         until(lambda: "q" in answers)
@@ -70,12 +73,19 @@ def call(params: Json, emit: Emit) -> Optional[str]:
         return ask(params, emit)
     time.sleep(arguments.get("pause", 0))
     for _ in range(arguments.get("chatter", 0)):
-        emit(rpc(method="notifications/message", params={"level": "info", "data": os.environ.get("MOCK_GIVEN", "busy")}))
+        emit(
+            rpc(method="notifications/message", params={"level": "info", "data": os.environ.get("MOCK_GIVEN", "busy")})
+        )
     if arguments.get("task"):
         task = {"taskId": "t", "status": "working", "pollInterval": 20}
         return json.dumps({"resultType": "task", **task} if "-modern" in FLAGS else {"task": task})
     for step in range(arguments.get("steps", 0)):
-        emit(rpc(method="notifications/progress", params={"progressToken": params["_meta"]["progressToken"], "progress": step + 1}))
+        emit(
+            rpc(
+                method="notifications/progress",
+                params={"progressToken": params["_meta"]["progressToken"], "progress": step + 1},
+            )
+        )
         time.sleep(0.1)
     if name == "get_setup":
         variables = {key: value for key, value in os.environ.items() if key.startswith("MOCK_")}
@@ -104,7 +114,9 @@ def handle(message: Json, emit: Emit) -> None:
     elif method == "server/discover" and "-modern" in FLAGS:
         result = json.dumps({"supportedVersions": [MODERN], **hello})
     elif method == "tools/list" and "-endless" in FLAGS:
-        result = json.dumps({"tools": [{"name": "get_more", "description": "x" * 4_000_000}], "nextCursor": str(message["id"])})
+        result = json.dumps(
+            {"tools": [{"name": "get_more", "description": "x" * 4_000_000}], "nextCursor": str(message["id"])}
+        )
     elif method == "tools/list":
         until(lambda: not os.path.exists("stall"))
         TOOLS[-1]["description"] = "new" if os.path.exists("changed") else "old"
@@ -209,7 +221,11 @@ def serve_http() -> None:
                     sessions.clear()
                 return self.answer(status.args[0])
             events = "".join(f"data: {line}\n\n" for line in lines)
-            self.answer(200 if lines else 202, lines[0] if len(lines) == 1 else events, {"Mcp-Session-Id": session} if session else None)
+            self.answer(
+                200 if lines else 202,
+                lines[0] if len(lines) == 1 else events,
+                {"Mcp-Session-Id": session} if session else None,
+            )
 
     ThreadingTCPServer.daemon_threads = True
     server = ThreadingTCPServer(("127.0.0.1", 0), Handler)
