@@ -7,6 +7,7 @@ mod nested;
 mod population;
 mod prose;
 pub mod scope;
+mod siblings;
 pub mod signals;
 mod wording;
 
@@ -117,6 +118,7 @@ impl Read {
     pub fn judge(call: Call, result: Text) -> Arc<Read> {
         let (request, mut body) = (Request::of(&call), Body::read(result));
         let signals = signals::gather(&call, &mut body);
+        siblings::join(&request, &mut body, &signals);
         let (boundary, facts) = judge::judge(&request, &body, &signals);
         let population = Population::of(&call, &request, &facts, boundary.verdict);
         Arc::new(Read { call, request, body, signals, boundary, facts, population })

@@ -6,7 +6,7 @@ use super::signals::{Family, Signal, family, is_signal};
 use crate::base::json::{self, Members};
 use crate::base::scalar::parse_count;
 use crate::base::words::{among, squash};
-use crate::table::Table;
+use crate::table::{Table, is_header};
 
 const MOST_DEPTH: usize = 8;
 
@@ -47,7 +47,7 @@ fn cut_list(json: &str, depth: usize) -> Option<(String, String)> {
 }
 
 fn beside_list(members: &Members) -> Option<(String, String)> {
-    let mut lists = members.iter().filter(|(_, value)| value.starts_with('['));
+    let mut lists = members.iter().filter(|(name, value)| value.starts_with('[') && !is_header(name));
     let (list_name, list) = lists.next()?;
     let only = lists.next().is_none();
     // An object with nothing but a list and paging fields is that list's envelope, where even `total` counts rows.

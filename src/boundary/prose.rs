@@ -11,7 +11,7 @@ use crate::base::scalar::parse_count;
 use crate::base::text::clip;
 use crate::base::words::{squash, words};
 use crate::request::{Call, Role};
-use crate::table::Prose;
+use crate::table::{Prose, Standing, standing};
 
 const EDGE_LINES: usize = 8;
 const EDGE_BYTES: usize = 1500;
@@ -113,8 +113,18 @@ pub(super) fn signals(prose: &Prose, call: &Call) -> Vec<Signal> {
         call.given().iter().any(|(_, value)| value.as_str().is_some_and(|text| text.len() > 20 && line.ends_with(text)))
     };
     for line in edges(&prose.text).into_iter().filter(|line| !echoed(line)) {
-        phrases(line, &prose.path, &mut signals);
-        named_values(&untagged(line), &prose.path, call, &mut signals);
+        let (mut said, mut named) = (Vec::new(), Vec::new());
+        phrases(line, &prose.path, &mut said);
+        named_values(&untagged(line), &prose.path, call, &mut named);
+        if said.is_empty() && named.is_empty() {
+            continue;
+        }
+        match standing(&prose.text, line) {
+            Standing::Alone => signals.extend(said.into_iter().chain(named)),
+            // A column, or one flag for each of several results. Either way it does not vouch for the whole.
+            Standing::Repeated => signals.extend(named.into_iter().map(|signal| Signal { covers: false, ..signal })),
+            Standing::InItem => {}
+        }
     }
     signals
 }

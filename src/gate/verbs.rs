@@ -4,12 +4,14 @@ use crate::base::words::{among, any_among, words};
 
 /// Verbs that only look.
 const LOOKS: &str = "get list read search find fetch describe show retrieve lookup inspect browse count view preview
-    analyze analyse explain echo peek grep ls cat compare summarize summarise trace query select aggregate scan";
+    analyze analyse explain echo peek grep ls cat compare summarize summarise trace query select aggregate scan
+    whoami mget hget hmget hgetall hkeys hvals llen lrange smembers zrange xrange";
 /// Nouns that name a read when the tool's description agrees.
 const SIGHTS: &str = "status diff log logs stats statistics info tree schema schemas summary details history indexes
-    size usage metrics metadata report health version blame reflog branch branches members replies top whoami overview";
+    size usage metrics metadata report health version blame reflog branch branches members replies top overview";
 /// Openings of a name that is only a selection, such as `my_issues`. The description must agree here too.
 const SELECTIONS: &str = "my all recent latest current available";
+const SEARCH_KINDS: &str = "hybrid semantic vector similarity keyword text fulltext fuzzy global web news";
 /// Verbs that run whatever they are given.
 const RUNS: &str = "execute exec run call invoke request api http rest sql graphql use";
 /// Verbs that change something wherever in a name they stand.
@@ -75,6 +77,9 @@ pub(super) fn of_name(name: &str, description: &str) -> Reading {
             Reading::Looks(words[at].clone())
         }
         (Some(at), _) if at + 1 < words.len() && among(&words[at], "list search read show") => {
+            Reading::Looks(words[at].clone())
+        }
+        (Some(at), _) if words[at] == "search" && among(&words[at - 1], SEARCH_KINDS) => {
             Reading::Looks(words[at].clone())
         }
         (Some(at), _) if among(&words[at], "query select aggregate") => Reading::Runs,

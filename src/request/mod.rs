@@ -20,6 +20,9 @@ use crate::base::json::{canonical, plain_value};
 use crate::base::scalar::{count, is_date, position};
 use crate::base::words::{among, any_among, squash, words};
 
+/// A bare `from` or `to` of this size is a time since 1970, and no row number.
+const EPOCH_TIMES: std::ops::Range<u64> = 1_000_000_000..1 << 62;
+
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     /// The things read, as (kind, name): a sheet, a table, a path.
@@ -81,6 +84,9 @@ impl Request {
         let given = call.given();
         for (param, value) in &given {
             request.take(param, value);
+            if matches!(param.role, Role::Sql | Role::Command) && request.select.is_none() {
+                request.take_variables(&plain_value(value), &call.arguments);
+            }
         }
         for param in call.tool.params().iter().filter(|param| given.iter().all(|(p, _)| p.pointer != param.pointer)) {
             request.take_default(param);
@@ -103,6 +109,9 @@ impl Request {
                 if let Some(ceiling) = param.maximum().filter(|ceiling| *ceiling < most) {
                     self.limit(ceiling, unit, format!("the maximum of {name}"), false);
                 }
+            }
+            (Role::FirstRow | Role::LastRow, Some(at)) if EPOCH_TIMES.contains(&at) && words(name).len() == 1 => {
+                self.filter(param, value)
             }
             (Role::Offset, Some(at)) => self.skip(Position::Offset(at.saturating_sub(param.base()))),
             (Role::Page, Some(at)) => self.skip(Position::Page(at.saturating_sub(param.base()))),
@@ -221,14 +230,24 @@ impl Request {
     /// A command line, or a query in a language that is not parsed: all of it may filter, and its options may page.
     fn take_command(&mut self, name: &str, text: &str) {
         self.filters.push(Condition::other(format!("{name} = {text}")));
-        let pieces: Vec<&str> = text
-            .split(|c: char| c.is_whitespace() || "=:,(){}|".contains(c))
-            .filter(|piece| !piece.is_empty())
-            .collect();
-        for pair in pieces.windows(2) {
+        for pair in pieces(text).windows(2) {
             let numeric = pair[1].parse::<u64>().is_ok();
             if pair[0].starts_with('-') || numeric || (pair[1].starts_with('"') && among(pair[0], "after before")) {
                 self.take_option(pair[0], pair[1]);
+            }
+        }
+    }
+
+    /// Options whose values are bound elsewhere in the arguments: `SKIP $s LIMIT $l`.
+    fn take_variables(&mut self, program: &str, arguments: &Value) {
+        for pair in pieces(program).windows(2) {
+            let Some(variable) = pair[1].strip_prefix(['$', '@']) else { continue };
+            match bound(arguments, variable) {
+                // GraphQL's `first` is the server's own page size, which its flags answer for.
+                Some(value) if pair[0] == "first" => self.take(&Param::unlisted("first", &value), &value),
+                Some(value) => drop(self.take_option(pair[0], &plain_value(&value))),
+                None if among(pair[0], "LIMIT SKIP OFFSET") => self.samples.push(sql::UNSTATED_CUT.into()),
+                None => {}
             }
         }
     }
@@ -265,6 +284,19 @@ impl Request {
             same_kind.peek().is_some() && !same_kind.any(|resource| self.resources.contains(resource))
         })
     }
+}
+
+fn pieces(program: &str) -> Vec<&str> {
+    program.split(|c: char| c.is_whitespace() || "=:,;(){}|".contains(c)).filter(|piece| !piece.is_empty()).collect()
+}
+
+/// A variable's value, from an argument that is an object of variables or the JSON text of one.
+fn bound(arguments: &Value, variable: &str) -> Option<Value> {
+    let within = |variables: &Value| match variables {
+        Value::String(text) => serde_json::from_str::<Value>(text).ok()?.get(variable).cloned(),
+        _ => variables.get(variable).cloned(),
+    };
+    arguments.as_object()?.values().find_map(within).filter(|value| !value.is_null())
 }
 
 /// Whether a name that usually only shapes a reply is, with this value, a column: `direction = inbound`.

@@ -234,7 +234,9 @@ impl Param {
         let bound =
             |list| words.first().is_some_and(|w| among(w, list)) || words.last().is_some_and(|w| among(w, list));
         let of_rows = numeric && words.iter().filter(|word| !among(word, ROW_WORDS)).count() == 1;
-        let of_rows = of_rows && !any_among(&words, "since until oldest latest after before");
+        let of_time = any_among(&words, "since until oldest latest after before")
+            || ["timestamp", "epoch", "unix", "seconds"].iter().any(|cue| about.contains(cue));
+        let of_rows = of_rows && !of_time;
         let open = any_among(&words, "after before gt lt") || about.contains("exclusive");
         match listed {
             Some(role) => role,

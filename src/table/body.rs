@@ -172,7 +172,7 @@ impl Body {
 
     fn put_main_table_first(&mut self) {
         let rank = |table: &Table| {
-            let named = among(&squash(table.path.rsplit('.').next().unwrap_or_default()), ROW_KEYS);
+            let named = among(&squash(table.place().1), ROW_KEYS);
             (!table.loose, named, table.rows.first().is_some_and(|row| row.starts_with(['{', '['])), table.len())
         };
         let best = self.tables.iter().enumerate().rev().max_by_key(|(_, table)| rank(table)).map(|(index, _)| index);

@@ -3,10 +3,14 @@
 use serde_json::value::RawValue;
 
 use super::python;
+use crate::base::words::{among, squash};
 use crate::base::{Text, json};
 
 /// Each try may read to the end of the text, so their number bounds the time.
 const MOST_TRIES: usize = 24;
+const ROW_TAGS: &str = "entry item row record document doc match hit memory message";
+/// Labels that repeat once for each of several results, and not for each row.
+const RESULT_LABELS: &str = "result results response output data";
 
 pub(super) struct Found {
     pub before: Text,
@@ -36,8 +40,30 @@ pub(super) fn find(text: &Text) -> Option<Found> {
         // A value in the middle of a sentence is part of the sentence.
         let line_rest = rest[length..].lines().next().unwrap_or_default().trim();
         let alone = cut || line_rest.is_empty() || line_rest.starts_with(['<', '`', '.', '(', '[', '…']);
-        alone.then(|| Found { before: text.slice(&text[..start]), json, after: text.slice(&rest[length..]), cut })
+        (alone && !is_cell(&text[..start], rest, length)).then(|| Found {
+            before: text.slice(&text[..start]),
+            json,
+            after: text.slice(&rest[length..]),
+            cut,
+        })
     })
+}
+
+/// Whether the object that takes `length` bytes of `rest` is one field of a record in tags or in `Key: value` lines.
+fn is_cell(before: &str, rest: &str, length: usize) -> bool {
+    fn closing(text: &str) -> Option<(&str, &str)> {
+        text.trim_start().strip_prefix("</")?.split_once('>')
+    }
+    let after = &rest[length..];
+    let repeats = |mark: &str| before.matches(mark).chain(after.matches(mark)).nth(1).is_some();
+    let label = before.rsplit('\n').next().unwrap_or_default();
+    rest.starts_with('{')
+        && match closing(after) {
+            Some((tag, beyond)) => {
+                repeats(&format!("</{tag}>")) || closing(beyond).is_some_and(|(outer, _)| among(outer, ROW_TAGS))
+            }
+            None => label.trim_end().ends_with(':') && repeats(label) && !among(&squash(label), RESULT_LABELS),
+        }
 }
 
 /// The JSON values that open `text` and their length, or how far it stayed valid.

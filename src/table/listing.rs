@@ -2,6 +2,10 @@
 
 use super::Table;
 use crate::base::json::{build_object, quote};
+use crate::base::words::squash;
+
+/// How far from a line the rest of its record, or the next record, is looked for.
+const NEAR_LINES: usize = 500;
 
 pub(super) fn find(text: &str, path: &str) -> Option<Table> {
     let table = records(text, path).or_else(|| items(text, path))?;
@@ -20,6 +24,42 @@ fn pair(line: &str) -> Option<(&str, &str)> {
     let key = key.trim_matches('*');
     (key.len() < 32 && key.starts_with(char::is_alphabetic) && key.split(' ').count() <= 3)
         .then_some((key, value.trim()))
+}
+
+/// What a `Key: value` line is to the text around it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// It is said once, or is no such line.
+    Alone,
+    /// Other lines have the same key, as the cells of one column do.
+    Repeated,
+    /// It is inside an item of a list.
+    InItem,
+}
+
+/// `line` must be a slice of `text`.
+pub fn standing(text: &str, line: &str) -> Standing {
+    let Some((key, _)) = pair(line.trim()).filter(|(key, _)| !super::walk::is_note(&squash(key))) else {
+        return Standing::Alone;
+    };
+    let at = line.as_ptr().addr() - text.as_ptr().addr();
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let is_item = |line: &str| unmarked(line.trim_start()).is_some();
+    let filled = |line: &&str| !line.trim().is_empty();
+    let mut depth = indent(line);
+    let mut outer = text[..at].lines().rev().filter(filled).take(NEAR_LINES).filter(|above| {
+        let holds = indent(above) < depth;
+        depth = depth.min(indent(above));
+        holds
+    });
+    let below = text[at + line.len()..].lines().find(filled);
+    let opens_item = is_item(line) && below.is_some_and(|below| indent(below) > indent(line));
+    if opens_item || outer.any(is_item) {
+        return Standing::InItem;
+    }
+    let near = text[..at].lines().rev().take(NEAR_LINES).chain(text[at..].lines().skip(1).take(NEAR_LINES));
+    let mut keys = near.filter_map(|other| pair(other.trim()));
+    if keys.any(|(other, _)| other == key) { Standing::Repeated } else { Standing::Alone }
 }
 
 fn records(text: &str, path: &str) -> Option<Table> {

@@ -13,6 +13,8 @@ use std::sync::{Arc, OnceLock};
 use foldhash::{HashSet, HashSetExt};
 
 pub use body::{Body, Field, Origin, Prose};
+pub use listing::{Standing, standing};
+pub use walk::is_header;
 
 use crate::base::json::{self, Members};
 use crate::base::words::{among, is_id, is_own_id, squash};
@@ -54,6 +56,11 @@ impl Table {
     pub fn with_rows(&self, rows: Vec<Text>) -> Table {
         let (path, header, named_key) = (self.path.clone(), Arc::clone(&self.header), self.named_key.clone());
         Table { path, rows: rows.into(), header, loose: self.loose, named_key, columns: OnceLock::new() }
+    }
+
+    /// The path of the object that holds the rows, and their name in it.
+    pub fn place(&self) -> (&str, &str) {
+        self.path.rsplit_once('.').unwrap_or(("", &self.path))
     }
 
     pub fn len(&self) -> usize {

@@ -25,10 +25,20 @@ const WRAPPER_KEYS: &str = "statements resultsets recordsets valueranges ranges 
     queries series";
 /// Strings that hold a result's text, and not a value.
 const TEXT_KEYS: &str = "result results content text output data response csv table rows asjson json stdout";
+const NAMING_KEYS: &str = "name title subject description body answer sql statement q";
 const NOTE_KEYS: &str = "message note notes notice warning hint summary info status tip instructions";
 
 pub(super) fn join(path: &str, name: &str) -> String {
     if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+}
+
+pub(super) fn is_note(key: &str) -> bool {
+    among(key, NOTE_KEYS) || ["message", "note", "warning"].iter().any(|ending| key.ends_with(ending))
+}
+
+/// Whether a list under this name is of columns, and not of rows.
+pub fn is_header(name: &str) -> bool {
+    among(&squash(name), HEADER_KEYS)
 }
 
 /// Whether an object is one row, and not a wrapper of rows.
@@ -79,7 +89,7 @@ fn message(warning: &str) -> Option<std::borrow::Cow<'_, str>> {
 fn string(body: &mut Body, inner: Text, path: &str, key: &str, origin: Origin, depth: usize) {
     if key.is_empty() || among(key, TEXT_KEYS) {
         text(body, &inner, path, origin, depth + 1);
-    } else if among(key, NOTE_KEYS) || key.ends_with("message") || key.ends_with("note") || key.ends_with("warning") {
+    } else if is_note(key) {
         body.prose.push(Prose { path: path.to_owned(), text: inner });
     }
 }
@@ -97,10 +107,15 @@ pub(super) fn object(body: &mut Body, json: &Text, members: &Members, path: &str
         return body.tables.push(Table::new(path, members.iter().map(row).collect()));
     }
     let has_rows = members.iter().any(|(name, value)| value.starts_with('[') && among(&squash(name), ROW_KEYS));
-    let is_header = |name: &str| has_rows && among(&squash(name), HEADER_KEYS);
+    let is_header = |name: &str| has_rows && is_header(name);
     let known = body.tables.len();
     for (name, member) in members.iter().filter(|(name, _)| !is_header(name)) {
         value(body, &json.slice(member), &join(path, name), name, origin, depth + 1);
+    }
+    if body.tables.len() > known && !members.iter().any(|(name, _)| is_own_id(name)) {
+        body.prose.extend(members.iter().filter_map(|(name, member)| {
+            Some(Prose { text: json.adopt(sentence(&squash(name), member)?), path: join(path, name) })
+        }));
     }
     let named = members.iter().find(|(name, _)| is_header(name)).and_then(|(_, columns)| header(columns));
     let Some(header) = named.or_else(|| grid_header(members)).map(Arc::new) else { return };
@@ -110,6 +125,12 @@ pub(super) fn object(body: &mut Body, json: &Text, members: &Members, path: &str
             table.header = Arc::clone(&header);
         }
     }
+}
+
+/// A sentence beside the rows may be a notice, whatever it is called, unless it names or echoes something.
+fn sentence<'a>(key: &str, member: &'a str) -> Option<std::borrow::Cow<'a, str>> {
+    let known = is_note(key) || [TEXT_KEYS, DESCRIBING_KEYS, NAMING_KEYS].iter().any(|keys| among(key, keys));
+    json::string(Some(member).filter(|_| !known)?).filter(|text| text.split(' ').nth(2).is_some())
 }
 
 fn header(columns: &str) -> Option<Vec<(String, String)>> {

@@ -181,6 +181,12 @@ fn objection(proof: &Proof, reads: &[&Read], total: Option<u64>) -> Option<Strin
             grouped(total)
         ));
     }
+    let parts = || proof.parts.iter().map(|at| &reads[*at].body.tables);
+    let taken: HashSet<&str> = parts().filter_map(|tables| tables.first()).map(|main| main.path.as_str()).collect();
+    let mut beside = parts().flat_map(|tables| tables.iter().filter(|other| other.path != tables[0].path));
+    if let Some(left) = beside.find(|other| !other.is_empty() && taken.contains(other.path.as_str())) {
+        return Some(format!("the replies hold several lists, and {} was the main one in only some", left.path));
+    }
     let (table, key) = table.and_then(|table| Some((table, table.own_key().filter(|key| table.is_unique(key))?)))?;
     let mut seen = HashSet::default();
     seen.reserve(proof.rows.len());

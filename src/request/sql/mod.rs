@@ -19,6 +19,8 @@ use crate::base::words::among;
 /// Longer text is not parsed, and so is held. It bounds the depth of a chain of operators too.
 const MOST_BYTES: usize = 256 << 10;
 
+pub const UNSTATED_CUT: &str = "the query is cut at a number of rows that it does not state";
+
 /// The server's dialect is unknown, so each is tried.
 const DIALECTS: [&dyn Dialect; 7] = [
     &dialect::GenericDialect {},

@@ -42,7 +42,11 @@ const PURE_FUNCTIONS: &str = "abs acos age any any_value approx_count_distinct a
     trim trunc truncate ts_rank typeof ucase unicode unix_timestamp unixepoch unnest upper user var_pop var_samp
     variance version week width_bucket year
     arg_max arg_min argmax argmin approx_quantile quantile quantile_cont quantile_disc list range strptime epoch
-    read_csv read_csv_auto read_json read_json_auto read_parquet duckdb_tables duckdb_columns duckdb_views";
+    read_csv read_csv_auto read_json read_json_auto read_parquet duckdb_tables duckdb_columns duckdb_views
+    todate todatetime tostring toyear tomonth tohour toyyyymm tostartofminute tostartofhour tostartofday tostartofweek
+    tostartofmonth tostartofquarter tostartofyear toint32 toint64 touint32 touint64 tofloat64 today yesterday uniq
+    uniqexact sumif avgif formatdatetime try_to_number try_to_decimal try_to_double try_to_date try_to_timestamp
+    to_varchar zeroifnull parse_json object_construct array_size";
 
 /// Why `text` cannot pass as a read, or `None` if it only reads.
 pub fn impurity(text: &str) -> Option<String> {

@@ -205,7 +205,7 @@ fn take_position(query: &mut Query) -> Select {
     let mut number = |expr: Option<Expr>, exact: bool| {
         let number = literal(expr.as_ref()?).as_ref().and_then(scalar::position).filter(|_| exact);
         if number.is_none() {
-            position.samples.push("the query is cut at a number of rows that it does not state".into());
+            position.samples.push(super::UNSTATED_CUT.into());
         }
         number
     };

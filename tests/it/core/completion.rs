@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 use sightline::mcp::serve::Tools;
+use sightline::narrow::proof::prove;
 use sightline::narrow::{Completion, Plan};
 use sightline::request::Call;
 use sightline::sheets::{Book, Fault, Options};
@@ -159,6 +160,18 @@ fn a_filtered_prefix_with_no_count_is_not_read_twice() {
     let floor = rows_of(&found).len().div_ceil(found.first.rows().len());
     assert!(found.boundary.verdict.is_whole() && floor > 15, "{:?}", found.boundary);
     assert!(found.calls <= floor * 115 / 100 + 5, "{} calls for a floor of {floor}", found.calls);
+}
+
+#[test]
+fn pages_whose_main_list_changes_prove_nothing() {
+    let tool = r#"{"name":"list_folder","inputSchema":{"properties":{"cursor":{"type":"string"}}}}"#;
+    let page = |arguments: &str, result: &str| {
+        Fixture::parse(String::new(), &format!("- | {tool} | {arguments} | {result}")).read()
+    };
+    let first = page("{}", r#"{"files":ROWS(1..3),"folders":ROWS(11..11),"next_cursor":"b"}"#);
+    let proves = |last: &str| prove(&first.population, &[&first, &page(r#"{"cursor":"b"}"#, last)]).is_ok();
+    assert!(proves(r#"{"files":ROWS(4..5),"folders":ROWS(12..12),"next_cursor":null}"#));
+    assert!(!proves(r#"{"files":ROWS(4..4),"folders":ROWS(12..14),"next_cursor":null}"#));
 }
 
 fn one_of<T: Clone + std::fmt::Debug + 'static>(values: &[T]) -> impl Strategy<Value = T> + use<T> {
