@@ -7,18 +7,40 @@ use std::borrow::Cow;
 use std::sync::RwLock;
 
 use super::Target;
-use crate::base::words::{any_among, words};
+use crate::base::words::{among, any_among, words};
 
 /// A shorter value is too likely to be an ordinary word.
 const SHORTEST: usize = 8;
-const SECRET_WORDS: &str =
-    "token tok secret password passwd pass pwd key apikey credential credentials auth authorization
-    bearer cookie signature jwt dsn pat";
+/// A shorter password of letters in one case, such as `postgres`, may be all over the data as a word.
+const SHORTEST_PHRASE: usize = 16;
+const CREDENTIAL_WORDS: &str = "token secret password passwd pwd apikey authorization bearer cookie jwt pat";
+const SUSPECT_WORDS: &str = "tok pass key credential credentials auth signature dsn";
+
+#[derive(Clone, PartialEq)]
+enum Kind {
+    /// Surely a credential, and no data.
+    Credential,
+    /// Its name suggests a secret, as `PROJECT_KEY` does too.
+    Suspect,
+    /// The value of this variable or header.
+    Setting(String),
+}
+
+impl Kind {
+    fn of(name: &str) -> Kind {
+        let words = words(name);
+        match words.as_slice() {
+            [.., last] if among(last, CREDENTIAL_WORDS) => Kind::Credential,
+            [.., kind, last] if last == "key" && among(kind, "api access secret private") => Kind::Credential,
+            _ if any_among(&words, CREDENTIAL_WORDS) || any_among(&words, SUSPECT_WORDS) => Kind::Suspect,
+            _ => Kind::Setting(name.to_owned()),
+        }
+    }
+}
 
 struct Known {
     value: String,
-    /// The variable or header, if this may be a mere setting.
-    setting: Option<String>,
+    kind: Kind,
 }
 
 #[derive(Default)]
@@ -33,11 +55,13 @@ impl Secrets {
 
     pub fn of(target: &Target) -> Secrets {
         let secrets = Secrets::default();
-        let is_secret = |name: &str| any_among(&words(name), SECRET_WORDS);
+        let is_secret = |name: &str| !matches!(Kind::of(name), Kind::Setting(_));
         let in_url = |text: &str| {
             let Ok(url) = url::Url::parse(text) else { return };
             url.password().into_iter().for_each(|password| secrets.add(password));
-            url.query_pairs().filter(|(name, _)| is_secret(name)).for_each(|(_, value)| secrets.add(&value));
+            url.query_pairs()
+                .filter(|(name, _)| is_secret(name))
+                .for_each(|(name, value)| secrets.keep(&value, &Kind::of(&name)));
         };
         // A folder's name is no secret, and results are full of it.
         let is_place = |value: &str| std::path::Path::new(value).exists();
@@ -45,14 +69,14 @@ impl Secrets {
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
         {
             if is_secret(&name) && !is_place(&value) {
-                secrets.add(&value);
+                secrets.keep(&value, &Kind::of(&name));
             } else if value.contains('@') {
                 in_url(&value);
             }
         }
         let given = |name: &String, value: &str| {
             in_url(value);
-            secrets.keep(value, Some(name).filter(|name| !is_secret(name)));
+            secrets.keep(value, &Kind::of(name));
         };
         match target {
             Target::Command { args, env, .. } => {
@@ -62,7 +86,7 @@ impl Secrets {
                 let options = pairs.chain(args.iter().filter_map(|arg| arg.split_once('=')));
                 options
                     .filter(|(name, _)| name.starts_with('-') && is_secret(name))
-                    .for_each(|(_, value)| secrets.add(value));
+                    .for_each(|(name, value)| secrets.keep(value, &Kind::of(name)));
             }
             Target::Http { url, headers, .. } => {
                 in_url(url);
@@ -74,16 +98,16 @@ impl Secrets {
     }
 
     pub fn add(&self, secret: &str) {
-        self.keep(secret, None);
+        self.keep(secret, &Kind::Credential);
     }
 
-    fn keep(&self, value: &str, setting: Option<&String>) {
+    fn keep(&self, value: &str, kind: &Kind) {
         let mut known = self.0.write().expect("no panic holds the lock");
         let escaped = crate::base::json::quote(value);
         for spelling in [&escaped[1..escaped.len() - 1], value] {
-            let is_new = !known.iter().any(|other| other.value == spelling && other.setting.as_ref() == setting);
+            let is_new = !known.iter().any(|other| other.value == spelling && other.kind == *kind);
             if is_new && value.len() >= SHORTEST && value.parse::<u64>().is_err() {
-                known.push(Known { value: spelling.to_owned(), setting: setting.cloned() });
+                known.push(Known { value: spelling.to_owned(), kind: kind.clone() });
             }
         }
     }
@@ -93,17 +117,26 @@ impl Secrets {
         self.without(text, |_| true)
     }
 
-    /// For arguments and results.
+    /// For the arguments and results that are stored.
     pub fn hide_in_data<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.without(text, |setting| {
-            has(text, setting) || (setting.contains('-') && has(text, &setting.to_lowercase()))
+        self.without(text, |known| match &known.kind {
+            Kind::Setting(name) => has(text, name) || (name.contains('-') && has(text, &name.to_lowercase())),
+            _ => true,
         })
     }
 
-    fn without<'a>(&self, text: &'a str, hides_setting: impl Fn(&str) -> bool) -> Cow<'a, str> {
+    /// For a result that a person is given, which must otherwise stay as it came.
+    pub fn hide_credentials<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let is_word = |value: &str| {
+            value.len() < SHORTEST_PHRASE
+                && (value.chars().all(char::is_lowercase) || value.chars().all(char::is_uppercase))
+        };
+        self.without(text, |known| known.kind == Kind::Credential && !is_word(&known.value))
+    }
+
+    fn without<'a>(&self, text: &'a str, hides: impl Fn(&Known) -> bool) -> Cow<'a, str> {
         let known = self.0.read().expect("no panic holds the lock");
-        let present =
-            known.iter().filter(|known| has(text, &known.value) && known.setting.as_deref().is_none_or(&hides_setting));
+        let present = known.iter().filter(|known| has(text, &known.value) && hides(known));
         present.fold(text.into(), |text: Cow<str>, known| text.replace(&known.value, Secrets::HIDDEN).into())
     }
 }

@@ -21,7 +21,7 @@ use tokio_util::task::TaskTracker;
 pub use client::{Client, Presence};
 pub use writes::Outcome;
 
-use crate::boundary::{Read, Verdict};
+use crate::boundary::{Read, Signal, Verdict};
 use crate::config::Settings;
 use crate::gate::{Permit, Policy};
 use crate::journal::{Agent, Journal, Link, SeenBy};
@@ -164,10 +164,15 @@ impl Session {
         Ok(Answer { read, failure, withheld: file.filter(|_| seen_by == SeenBy::Withheld) })
     }
 
-    /// A server's error often quotes the token that it refused, which is not for a screen.
+    /// A result may quote a token, which is not for a screen. A cursor that holds one must go back as it came.
     fn presentable(&self, read: Arc<Read>) -> Arc<Read> {
-        match (read.boundary.verdict == Verdict::Error).then(|| self.client.secrets.hide(&read.body.raw)) {
-            Some(Cow::Owned(hidden)) => Read::judge(read.call.clone(), hidden.into()),
+        let secrets = &self.client.secrets;
+        let hide = if read.boundary.verdict == Verdict::Error { Secrets::hide } else { Secrets::hide_credentials };
+        let holds_one = |cursor: &Signal| matches!(hide(secrets, &cursor.value.to_string()), Cow::Owned(_));
+        match hide(secrets, &read.body.raw) {
+            Cow::Owned(hidden) if !read.facts.cursor.as_ref().is_some_and(holds_one) => {
+                Read::judge(read.call.clone(), hidden.into())
+            }
             _ => read,
         }
     }

@@ -181,12 +181,14 @@ impl Session {
         let (secrets, sent) =
             (&self.client.secrets, connection.call(permit, &context.meta, context.progress.as_ref()).await);
         let (state, note, result) = match sent.map(|result| Read::judge(call, result)) {
-            Ok(read) if read.boundary.verdict == Verdict::Error => {
+            Ok(read) => {
                 let shown = self.presentable(Arc::clone(&read));
-                let note = clip(shown.body.text().trim(), 200).into_owned();
-                (State::Failed, note, Some(if context.withholds { read } else { shown }.body.raw.clone()))
+                let (state, note) = match read.boundary.verdict {
+                    Verdict::Error => (State::Failed, clip(shown.body.text().trim(), 200).into_owned()),
+                    _ => (State::Done, String::new()),
+                };
+                (state, note, Some(if context.withholds { read } else { shown }.body.raw.clone()))
             }
-            Ok(read) => (State::Done, String::new(), Some(read.body.raw.clone())),
             Err(Failure::Refused(error)) => (State::Failed, crate::mcp::frame::error_message(&error), None),
             Err(Failure::NotSent(reason)) => (State::Undelivered, reason, None),
             Err(Failure::Lost(reason)) => (State::Unknown, reason, None),

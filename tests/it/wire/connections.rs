@@ -178,6 +178,15 @@ fn secrets_stay_out_of_the_journal_even_if_the_server_repeats_them() {
 }
 
 #[test]
+fn a_credential_in_a_result_is_hidden_and_a_setting_is_not() {
+    let rig = Rig::new();
+    let server = rig.mock(&["--api-key", "hush-argument"]);
+    let call = ["call", "get_setup", "--json", "--env", "MOCK_TOKEN=hush-token", "--env", "MOCK_GIVEN=plain-setting"];
+    let printed = rig.run(&call, &server).exits(0).out;
+    assert!(!printed.contains("hush-") && printed.contains("plain-setting"), "{printed}");
+}
+
+#[test]
 fn the_old_sse_transport_is_found_and_carries_a_write_once() {
     let rig = Rig::new();
     let (_server, url) = rig.mock_on_http(&["-sse"]);
