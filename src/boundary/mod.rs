@@ -117,8 +117,8 @@ pub struct Read {
 impl Read {
     pub fn judge(call: Call, result: Text) -> Arc<Read> {
         let (request, mut body) = (Request::of(&call), Body::read(result));
-        let signals = signals::gather(&call, &mut body);
-        siblings::join(&request, &mut body, &signals);
+        let mut signals = signals::gather(&call, &mut body);
+        siblings::join(&request, &mut body, &mut signals);
         let (boundary, facts) = judge::judge(&request, &body, &signals);
         let population = Population::of(&call, &request, &facts, boundary.verdict);
         Arc::new(Read { call, request, body, signals, boundary, facts, population })

@@ -18,7 +18,8 @@ fn lists(body: &Body) -> Vec<&Table> {
 }
 
 /// Makes one main table of the lists, if a count or a limit is their sum.
-pub(super) fn join(request: &Request, body: &mut Body, signals: &[Signal]) {
+/// The sum may be chance, so such a total no longer proves the rows whole.
+pub(super) fn join(request: &Request, body: &mut Body, signals: &mut [Signal]) {
     let lists = lists(body);
     let sum = lists.iter().map(|table| table.len() as u64).sum();
     let counts = signals.iter().filter(|signal| {
@@ -26,10 +27,16 @@ pub(super) fn join(request: &Request, body: &mut Body, signals: &[Signal]) {
     });
     let limits = request.limits.iter().filter(|limit| limit.unit == Unit::Rows).map(|limit| limit.most);
     let numbers: Vec<u64> = counts.filter_map(Signal::count).chain(limits).collect();
-    if lists.len() > 1 && numbers.contains(&sum) && !numbers.contains(&(lists[0].len() as u64)) {
+    if lists.len() > 1
+        && !lists[0].is_named_as_rows()
+        && numbers.contains(&sum)
+        && !numbers.contains(&(lists[0].len() as u64))
+    {
         let path = lists.iter().map(|table| table.path.as_str()).collect::<Vec<_>>().join(" + ");
         let joined = Table::new(&path, lists.iter().flat_map(|table| table.rows.iter().cloned()).collect());
         body.tables.insert(0, joined);
+        let totals = signals.iter_mut().filter(|signal| signal.family == Family::Total && signal.count() == Some(sum));
+        totals.for_each(|total| total.covers = false);
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Table, walk};
 use crate::base::Text;
 use crate::base::json::{self, Members};
-use crate::base::words::{among, squash};
+use crate::base::words::among;
 
 /// Keys that hold a result's main rows, preferred over larger lists beside them.
 pub(super) const ROW_KEYS: &str = "rows records results items data values documents docs hits entries nodes edges
@@ -172,8 +172,12 @@ impl Body {
 
     fn put_main_table_first(&mut self) {
         let rank = |table: &Table| {
-            let named = among(&squash(table.place().1), ROW_KEYS);
-            (!table.loose, named, table.rows.first().is_some_and(|row| row.starts_with(['{', '['])), table.len())
+            (
+                !table.loose,
+                table.is_named_as_rows(),
+                table.rows.first().is_some_and(|row| row.starts_with(['{', '['])),
+                table.len(),
+            )
         };
         let best = self.tables.iter().enumerate().rev().max_by_key(|(_, table)| rank(table)).map(|(index, _)| index);
         if let Some(best) = best {

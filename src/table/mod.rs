@@ -63,6 +63,11 @@ impl Table {
         self.path.rsplit_once('.').unwrap_or(("", &self.path))
     }
 
+    /// Whether its name, such as `results`, says that these are the rows and any other list is an extra.
+    pub fn is_named_as_rows(&self) -> bool {
+        among(&squash(self.place().1), body::ROW_KEYS)
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len()
     }
