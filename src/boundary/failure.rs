@@ -11,7 +11,7 @@ use crate::table::Body;
 
 /// Longer text that opens with "Error" is more likely a log or a document.
 const MOST_ERROR_BYTES: usize = 3000;
-const FAILED_STATES: &str = "error failed failure timeout timedout cancelled canceled aborted";
+pub(super) const FAILED_STATES: &str = "error failed failure timeout timedout cancelled canceled aborted";
 
 pub(super) struct Failure {
     pub reason: String,
@@ -49,7 +49,9 @@ fn failed_field(body: &Body, has_rows: bool) -> Option<String> {
     ) {
         ("success" | "ok" | "successful", "false") | ("object", "error") => true,
         _ if has_rows || is_record => false,
-        ("status" | "state" | "type", state) if among(&squash(state), FAILED_STATES) => true,
+        ("status" | "type", "error" | "failed" | "ERROR") => true,
+        // With no list of results beside it, "cancelled" may be just what the call was for.
+        ("status" | "state", state) if body.table().is_some() && among(&squash(state), FAILED_STATES) => true,
         ("status" | "statuscode", code) => code.parse::<u16>().is_ok_and(|code| (400..600).contains(&code)),
         ("error" | "errors" | "errorcode" | "errormessage", value) => {
             !json::is_empty(&field.value) && !among(value, "false 0")

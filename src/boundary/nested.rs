@@ -47,7 +47,7 @@ fn cut_list(json: &str, depth: usize) -> Option<(String, String)> {
 }
 
 fn beside_list(members: &Members) -> Option<(String, String)> {
-    let mut lists = members.iter().filter(|(name, value)| value.starts_with('[') && !is_header(name));
+    let mut lists = members.iter().filter(|(_, value)| value.starts_with('['));
     let (list_name, list) = lists.next()?;
     let only = lists.next().is_none();
     // An object with nothing but a list and paging fields is that list's envelope, where even `total` counts rows.
@@ -69,7 +69,8 @@ fn beside_list(members: &Members) -> Option<(String, String)> {
                     *value == "false" && envelope && members.len() > 2 && json::member(members, "id").is_none()
                 }
                 Some(Family::Total) => {
-                    only && parse_count(value).is_some_and(|total| total > length())
+                    only && (envelope || named_for_list || !is_header(list_name))
+                        && parse_count(value).is_some_and(|total| total > length())
                         && (squash(name) != "total" || json::member(members, "id").is_none())
                 }
                 Some(Family::Cursor) => squash(name).starts_with("next") && !json::is_empty(value),

@@ -11,7 +11,7 @@ use crate::base::scalar::parse_count;
 use crate::base::text::clip;
 use crate::base::words::{squash, words};
 use crate::request::{Call, Role};
-use crate::table::{Prose, Standing, standing};
+use crate::table::{Body, Standing, standing};
 
 const EDGE_LINES: usize = 8;
 const EDGE_BYTES: usize = 1500;
@@ -107,23 +107,31 @@ fn compile(phrase: &str) -> Regex {
         .expect("a valid pattern")
 }
 
-pub(super) fn signals(prose: &Prose, call: &Call) -> Vec<Signal> {
+pub(super) fn signals(body: &Body, call: &Call) -> Vec<Signal> {
     let mut signals = Vec::new();
     let echoed = |line: &str| {
         call.given().iter().any(|(_, value)| value.as_str().is_some_and(|text| text.len() > 20 && line.ends_with(text)))
     };
-    for line in edges(&prose.text).into_iter().filter(|line| !echoed(line)) {
-        let (mut said, mut named) = (Vec::new(), Vec::new());
-        phrases(line, &prose.path, &mut said);
-        named_values(&untagged(line), &prose.path, call, &mut named);
-        if said.is_empty() && named.is_empty() {
-            continue;
-        }
-        match standing(&prose.text, line) {
-            Standing::Alone => signals.extend(said.into_iter().chain(named)),
-            // A column, or one flag for each of several results. Either way it does not vouch for the whole.
-            Standing::Repeated => signals.extend(named.into_iter().map(|signal| Signal { covers: false, ..signal })),
-            Standing::InItem => {}
+    // What may be data can speak against the rows, and never for them.
+    let rows = body.table().map_or(0, |table| table.len() as u64);
+    let doubted =
+        |signal: Signal| Signal { covers: signal.family == Family::Total && signal.count() > Some(rows), ..signal };
+    let texts = body.prose.iter().map(|prose| (prose, true)).chain(body.asides.iter().map(|aside| (aside, false)));
+    for (prose, is_notice) in texts {
+        for line in edges(&prose.text).into_iter().filter(|line| !echoed(line)) {
+            let (mut said, mut named) = (Vec::new(), Vec::new());
+            phrases(line, &prose.path, &mut said);
+            named_values(&untagged(line), &prose.path, call, &mut named);
+            if said.is_empty() && named.is_empty() {
+                continue;
+            }
+            match standing(&prose.text, line) {
+                Standing::Alone if is_notice => signals.extend(said.into_iter().chain(named)),
+                Standing::Alone | Standing::InItem => signals.extend(said.into_iter().chain(named).map(doubted)),
+                // A column, or one flag for each of several results.
+                Standing::Repeated => signals.extend(named.into_iter().map(doubted)),
+                Standing::InRecord => {}
+            }
         }
     }
     signals

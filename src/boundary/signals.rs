@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
+use super::failure::FAILED_STATES;
 use super::{nested, prose, siblings};
 use crate::base::Text;
 use crate::base::json::{self, plain_value};
@@ -119,8 +120,7 @@ const DESCRIBERS: &str = "metadata meta pageinfo pagination paging page pager re
 /// False is partial; true is too weak to prove anything.
 const CAVEATS: &str = "last jobcomplete querycomplete exhaustivenbhits numfoundexact totalexact totalisexact";
 /// Values of a status beside the rows which say that the rows are not all there.
-const UNFINISHED: &str = "partial truncated incomplete sampled running inprogress scheduled queued timeout timedout
-    cancelled canceled aborted";
+const UNFINISHED: &str = "partial truncated incomplete sampled running inprogress scheduled queued";
 /// What a warning beside the rows says when some of the source was not read.
 const LOSSES: &str = "skipp|could not be|couldn't be|could not read|cannot read|unreadable|inaccessible|unreachable|\
     permission denied|access denied|failed to|timed out|not searched|not included|not indexed";
@@ -198,7 +198,7 @@ pub(super) fn gather(call: &Call, body: &mut Body) -> Vec<Signal> {
     let fields = body.fields.iter().filter(|field| !claimed.contains(&field.path));
     signals
         .extend(fields.filter_map(|field| from_field(field, body)).filter(|signal| !mapped.contains(&signal.family)));
-    signals.extend(body.prose.iter().flat_map(|text| prose::signals(text, call)));
+    signals.extend(prose::signals(body, call));
     signals.extend(body.tables.iter().flat_map(nested::signals).chain(siblings::cut(body)));
     let mut seen = foldhash::HashSet::default();
     signals.retain(|signal| seen.insert((signal.path.clone(), signal.family as u8, signal.value.to_string())));
@@ -274,6 +274,7 @@ fn by_value(name: &str, owner: &str, json: &str) -> Option<(Family, Value)> {
         "link" | "links" => return Some((Family::Cursor, next_link(json)?.into())),
         _ if text == "false" && among(name, CAVEATS) => Family::Whole,
         "status" | "completeness" if among(&squash(&text), UNFINISHED) => Family::Hint,
+        "status" | "state" if among(&squash(&text), FAILED_STATES) => Family::Hint,
         "samplerate" | "samplingrate" | "samplefraction" if text.starts_with("0.") => Family::Sampled,
         "enabled" | "applied" if owner == "sampling" && text == "true" => Family::Sampled,
         "warning" | "warnings" | "notice" | "note"

@@ -24,6 +24,8 @@ pub struct Body {
     pub tables: Vec<Table>,
     pub fields: Vec<Field>,
     pub prose: Vec<Prose>,
+    /// Sentences beside the rows under unfamiliar names, which may be notices or data.
+    pub asides: Vec<Prose>,
     /// The text blocks.
     pub texts: Vec<Text>,
     pub structured: Option<Text>,

@@ -33,33 +33,49 @@ pub enum Standing {
     Alone,
     /// Other lines have the same key, as the cells of one column do.
     Repeated,
-    /// It is inside an item of a list.
+    /// It is inside an item of a list, with no other item like it.
     InItem,
+    /// It is inside one of several items that open with the same key.
+    InRecord,
 }
 
 /// `line` must be a slice of `text`.
 pub fn standing(text: &str, line: &str) -> Standing {
-    let Some((key, _)) = pair(line.trim()).filter(|(key, _)| !super::walk::is_note(&squash(key))) else {
+    if pair(line.trim()).is_none_or(|(key, _)| super::walk::is_note(&squash(key))) {
         return Standing::Alone;
-    };
-    let at = line.as_ptr().addr() - text.as_ptr().addr();
+    }
     let indent = |line: &str| line.len() - line.trim_start().len();
-    let is_item = |line: &str| unmarked(line.trim_start()).is_some();
-    let filled = |line: &&str| !line.trim().is_empty();
-    let mut depth = indent(line);
-    let mut outer = text[..at].lines().rev().filter(filled).take(NEAR_LINES).filter(|above| {
+    let is_item = |line: &&str| unmarked(line.trim_start()).is_some();
+    let ((above, mut below), mut depth) = (around(text, line), indent(line));
+    let mut outer = above.filter(|above| {
         let holds = indent(above) < depth;
         depth = depth.min(indent(above));
         holds
     });
-    let below = text[at + line.len()..].lines().find(filled);
-    let opens_item = is_item(line) && below.is_some_and(|below| indent(below) > indent(line));
-    if opens_item || outer.any(is_item) {
-        return Standing::InItem;
+    let opens_item = is_item(&line) && below.next().is_some_and(|below| indent(below) > indent(line));
+    let repeats = |line: &str| {
+        let ((above, below), own) = (around(text, line), pair(line.trim()).map(|(key, _)| key));
+        above.chain(below).filter_map(|other| pair(other.trim())).any(|(key, _)| Some(key) == own)
+    };
+    match opens_item.then_some(line).or_else(|| outer.find(is_item)) {
+        Some(opening) if repeats(opening) => Standing::InRecord,
+        Some(_) => Standing::InItem,
+        None if repeats(line) => Standing::Repeated,
+        None => Standing::Alone,
     }
-    let near = text[..at].lines().rev().take(NEAR_LINES).chain(text[at..].lines().skip(1).take(NEAR_LINES));
-    let mut keys = near.filter_map(|other| pair(other.trim()));
-    if keys.any(|(other, _)| other == key) { Standing::Repeated } else { Standing::Alone }
+}
+
+/// The lines above and below a line of `text`, the nearest first.
+fn around<'a>(
+    text: &'a str,
+    line: &str,
+) -> (impl Iterator<Item = &'a str> + use<'a>, impl Iterator<Item = &'a str> + use<'a>) {
+    let at = line.as_ptr().addr() - text.as_ptr().addr();
+    let filled = |line: &&str| !line.trim().is_empty();
+    (
+        text[..at].lines().rev().filter(filled).take(NEAR_LINES),
+        text[at + line.len()..].lines().filter(filled).take(NEAR_LINES),
+    )
 }
 
 fn records(text: &str, path: &str) -> Option<Table> {

@@ -113,7 +113,7 @@ pub(super) fn object(body: &mut Body, json: &Text, members: &Members, path: &str
         value(body, &json.slice(member), &join(path, name), name, origin, depth + 1);
     }
     if body.tables.len() > known && !members.iter().any(|(name, _)| is_own_id(name)) {
-        body.prose.extend(members.iter().filter_map(|(name, member)| {
+        body.asides.extend(members.iter().filter_map(|(name, member)| {
             Some(Prose { text: json.adopt(sentence(&squash(name), member)?), path: join(path, name) })
         }));
     }
