@@ -1,6 +1,6 @@
 //! Several lists of records side by side, such as files and folders, which one count may span.
 
-use super::{Family, Signal};
+use super::signals::{Family, Signal, is_total_of};
 use crate::base::words::squash;
 use crate::request::{Request, Unit};
 use crate::table::{Body, Table};
@@ -44,9 +44,9 @@ pub(super) fn join(request: &Request, body: &mut Body, signals: &mut [Signal]) {
 pub(super) fn cut(body: &Body) -> Option<Signal> {
     body.tables.iter().skip(1).filter(|table| !table.loose).find_map(|table| {
         let (owner, noun) = table.place();
-        let spellings = [format!("total{noun}"), format!("{noun}total")].map(|name| squash(&name));
+        let noun = squash(noun);
         let total =
-            body.fields.iter().find(|field| field.owner() == owner && spellings.contains(&squash(&field.name)))?;
+            body.fields.iter().find(|field| field.owner() == owner && is_total_of(&squash(&field.name), &noun))?;
         let told = format!("is {}, and {} has {}", &*total.value, table.path, table.len());
         (crate::base::scalar::parse_count(&total.value)? > table.len() as u64)
             .then(|| Signal::new(Family::Flaw, &total.path, "", told.into()))

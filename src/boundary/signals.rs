@@ -185,6 +185,11 @@ pub fn lists_losses(name: &str) -> bool {
     family(name) == Some(Family::Flaw) || among(&squash(name), "skipped omitted")
 }
 
+/// Whether `name` is the total of the list `noun`, as `totalfiles` is of `files`. Both are squashed.
+pub(super) fn is_total_of(name: &str, noun: &str) -> bool {
+    name.strip_prefix("total").or(name.strip_suffix("total")) == Some(noun)
+}
+
 pub fn is_signal(name: &str) -> bool {
     family(name).is_some() || among(&squash(name), DESCRIBERS)
 }
@@ -208,8 +213,8 @@ pub(super) fn gather(call: &Call, body: &mut Body) -> Vec<Signal> {
 fn from_field(field: &Field, body: &Body) -> Option<Signal> {
     let owner = field.owner();
     let (parent, owner_name) = owner.rsplit_once('.').unwrap_or(("", owner));
-    let table = body.table().map(|table| table.path.as_str());
-    let noun = squash(table.and_then(|path| path.rsplit('.').next()).unwrap_or("rows"));
+    let table = body.table();
+    let noun = squash(table.map_or("rows", |table| table.place().1));
     let name = squash(["x-", "X-", "x_"].iter().find_map(|mark| field.name.strip_prefix(mark)).unwrap_or(&field.name));
     let in_record = || body.fields.iter().any(|other| other.owner() == owner && is_own_id(&other.name));
     if let Some((family, value)) = by_value(&name, &squash(owner_name), &field.value)
@@ -221,7 +226,7 @@ fn from_field(field: &Field, body: &Body) -> Option<Signal> {
     let family = match name.as_str() {
         "value" if squash(owner_name) == "total" => Family::Total,
         "href" | "url" if squash(owner_name) == "next" => Family::Cursor,
-        _ if name.strip_prefix("total").or(name.strip_suffix("total")) == Some(&noun) => Family::Total,
+        _ if is_total_of(&name, &noun) => Family::Total,
         _ if name.strip_suffix("count").is_some_and(|stem| stem.len() > 2 && noun.starts_with(stem)) => Family::Count,
         _ => family(&name)?,
     };
@@ -243,10 +248,7 @@ fn from_field(field: &Field, body: &Body) -> Option<Signal> {
         described = (described.1, parent, name);
     }
     // Each table of the same kind must be covered, or one statement's flag would vouch for another's rows.
-    let alike = body
-        .tables
-        .iter()
-        .filter(|other| table.is_some_and(|main| main.rsplit('.').next() == other.path.rsplit('.').next()));
+    let alike = body.tables.iter().filter(|other| table.is_some_and(|main| main.place().1 == other.place().1));
     let near =
         alike.clone().all(|other| holds(described.0, &other.path)) && (table.is_some() || !described.0.contains('.'));
     // Nor does a flag inside one list's envelope vouch for a longer list of records outside it.

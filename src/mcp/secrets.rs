@@ -1,7 +1,8 @@
 //! The values that must not reach a log, the journal or the screen, even when a server repeats them.
 //!
 //! Every value of a variable or a header is kept out of logs and errors. Results are evidence, and a setting such as a
-//! project's name is rightly all over them, so there it is hidden only beside its variable's name.
+//! project's name is rightly all over them, so the journal hides it only beside its variable's name. A result that a
+//! person is given loses only credentials.
 
 use std::borrow::Cow;
 use std::sync::RwLock;
@@ -136,7 +137,7 @@ impl Secrets {
 
     fn without<'a>(&self, text: &'a str, hides: impl Fn(&Known) -> bool) -> Cow<'a, str> {
         let known = self.0.read().expect("no panic holds the lock");
-        let present = known.iter().filter(|known| has(text, &known.value) && hides(known));
+        let present = known.iter().filter(|known| hides(known) && has(text, &known.value));
         present.fold(text.into(), |text: Cow<str>, known| text.replace(&known.value, Secrets::HIDDEN).into())
     }
 }
